@@ -74,7 +74,7 @@ def experiment(
         sizes = [
             min(chosen.benchmarks[benchmark], limit or chosen.benchmarks[benchmark])
             if source == benchmark
-            else len(open_questions(source, limit=limit))
+            else len(open_questions(source, limit=chosen.limit(benchmark, limit), draw=chosen.draw))
             for benchmark, source in sources.items()
         ]
         lengths = chosen.tokens.but(reply=reply_tokens or chosen.tokens.reply)
@@ -83,7 +83,10 @@ def experiment(
         raise InputError("A whole experiment needs a server: give --base-url, or scale it down with --small.")
 
     folder, setup = required(out), make_setup(flags, store, ray, ray_workers)
-    sets = {name: read_questions(source, folder / name, limit=limit) for name, source in sources.items()}
+    sets = {
+        name: read_questions(source, folder / name, limit=chosen.limit(name, limit), draw=chosen.draw)
+        for name, source in sources.items()
+    }
     rows, failed = [], False
     for benchmark, questions in sets.items():
         summary = run_eval(

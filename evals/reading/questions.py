@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from evothought.evals.reading.columns import Cells, Columns, cells_of, match_columns
+from evothought.evals.reading.draw import Draw
 from evothought.evals.reading.gold_numbers import GoldNumbers
 from evothought.evals.reading.hub import BENCHMARKS, HubRows, benchmark_named
 from evothought.evals.reading.layouts import Question, to_question
@@ -85,10 +86,12 @@ def open_questions(
     gold_numbers: str | None = None,
     tasks: Tasks | None = None,
     reading: int = READING,
+    draw: Draw | None = None,
 ) -> QuestionSet:
     """Open a file, a benchmark's folder or its name. Raises `InputError`, naming any bad row.
 
     Every row is checked, but only the first `limit` are kept, and only their images need exist.
+    A `draw` puts them in its own order first.
     """
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
@@ -107,9 +110,11 @@ def open_questions(
     folder = path if path.is_dir() else path.parent
     cells = partial(_cells, rows, columns, (tasks or Tasks()) if reading > 1 else None)
     numbers = GoldNumbers(cells, gold_numbers) if reading > 1 else None
-    questions = QuestionSet(name, partial(_questions, cells, numbers, folder), limit, check_images, reading)
-    if not questions:
-        raise InputError(f"{source} holds no questions.")
+    read = partial(_questions, cells, numbers, folder)
+    drawn = partial(draw.of, read, limit) if draw else read
+    if not (questions := QuestionSet(name, drawn, limit, check_images, reading)):
+        beyond = f" beyond the {draw.skip} that the draw skips" if draw and draw.skip else ""
+        raise InputError(f"{source} holds no questions{beyond}.")
     return questions
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
 from evothought.engine.registry import make_method, method_class
+from evothought.evals.reading.draw import Draw
 from evothought.evals.running.estimate import Lengths
 from evothought.evals.running.plan import Arm, share_settings
 from evothought.evals.scoring.figures import MethodFigures, Summary
@@ -46,6 +47,8 @@ class Experiment(Record):
     notes: str = ""
     benchmarks: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")], int] = Field(min_length=1)
     """Each one's number of questions, so that an estimate needs no download."""
+    draw: Draw | None = None
+    """With one, only that number of each benchmark's questions is taken."""
     exact: bool = False
     share_first: bool = False
     """Whether the methods start from the same first samples."""
@@ -55,6 +58,9 @@ class Experiment(Record):
     methods: dict[str, Variant] = Field(min_length=1)
     published: dict[str, dict[str, dict[FigureName, list[float]]]] = Field(default_factory=dict)
     """By model, label and figure: a value for each benchmark."""
+
+    def limit(self, benchmark: str, limit: int | None) -> int | None:
+        return limit or (self.benchmarks[benchmark] if self.draw else None)
 
     def arms(self, changes: Mapping[str, Any], trials: int | None, *, small: bool) -> dict[str, Arm]:
         names = {label: variant.method or label for label, variant in self.methods.items()}

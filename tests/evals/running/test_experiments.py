@@ -102,3 +102,30 @@ def test_a_bad_experiment_file_is_refused(tmp_path, text, said):
     (tmp_path / "mine.toml").write_text(f"title = 'Mine'\nbenchmarks.sums = 3\n{text}")
     outcome = cli("experiment", tmp_path / "mine.toml", "--estimate")
     assert (outcome.code, said in outcome.err) == (2, True)
+
+
+def drawn(server, tmp_path, file, draw, count):
+    (mine := tmp_path / "mine.toml").write_text(
+        f"title = 'Mine'\nbenchmarks.sums = {count}\ndraw = {{ {draw} }}\n[methods.cot]"
+    )
+    out = tmp_path / f"out-{len(list(tmp_path.iterdir()))}"
+    outcome = cli("experiment", mine, f"--benchmark=sums={file}", "--out", out, "--base-url", server.url)
+    return {row["id"] for row in rows_in(out / "sums")} if outcome.code == 0 else outcome.err
+
+
+def test_a_draw_depends_on_its_seed_and_not_on_the_order_of_the_file(server, tmp_path):
+    rows = [f"{json.dumps({'id': f'q{n}', 'question': f'{n} + {n}?', 'answer': 2 * n})}\n" for n in range(40)]
+    (file := tmp_path / "sums.jsonl").write_text("".join(rows))
+    (turned := tmp_path / "turned.jsonl").write_text("".join(reversed(rows)))
+    five = drawn(server, tmp_path, file, "seed = 1", 5)
+    assert len(five) == 5
+    assert five == drawn(server, tmp_path, turned, "seed = 1", 5)
+    assert five != drawn(server, tmp_path, file, "seed = 2", 5)
+
+
+def test_a_draw_leaves_out_the_pilots_questions(server, tmp_path):
+    file = write_questions(tmp_path / "sums.jsonl", 8)
+    pilot = drawn(server, tmp_path, file, "seed = 1", 3)
+    rest = drawn(server, tmp_path, file, "seed = 1, skip = 3", 5)
+    assert (len(pilot), len(rest), len(pilot | rest)) == (3, 5, 8)
+    assert "beyond the 8 that the draw skips" in drawn(server, tmp_path, file, "seed = 1, skip = 8", 5)
