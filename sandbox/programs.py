@@ -1,5 +1,7 @@
 """Finding the program in a reply."""
 
+import ast
+import io
 import re
 import textwrap
 from collections.abc import Collection, Iterator
@@ -27,7 +29,7 @@ def program_in(reply: str, wanted: Collection[str] = (), starter: str = "") -> s
         solves = bool(names or RETURNS.search(block))
         return len(names & set(wanted)), solves, 0 if solves else len(block)
 
-    return _completed(max(reversed(blocks or [reply]), key=merit), starter).strip()
+    return _without_self_tests(_completed(max(reversed(blocks or [reply]), key=merit), starter)).strip()
 
 
 def code_blocks(text: str) -> Iterator[str]:
@@ -46,6 +48,21 @@ def code_blocks(text: str) -> Iterator[str]:
 def fenced(program: str) -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", program)), default=0))
     return f"{fence}python\n{program}\n{fence}"
+
+
+def _without_self_tests(program: str) -> str:
+    """A model's own assertion may be wrong. Left in, it stops a right program from being imported."""
+    try:
+        statements = parse(program).body if "assert" in program else []
+    except SyntaxError:
+        return program
+    own, dropped, needed = set(FUNCTION.findall(program)), set[int](), set[int]()
+    for node in statements:
+        tests = isinstance(node, ast.Assert) and any(getattr(n, "id", None) in own for n in ast.walk(node))
+        (dropped if tests else needed).update(range(node.lineno - 1, node.end_lineno or 0))
+    dropped -= needed
+    lines = io.StringIO(program, newline="")  # These are Python's own line ends, unlike `splitlines`.
+    return "".join(line for number, line in enumerate(lines) if number not in dropped)
 
 
 def _completed(block: str, starter: str) -> str:

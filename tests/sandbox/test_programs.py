@@ -46,6 +46,22 @@ async def test_the_program_in_a_reply(reply, program):
     assert await read(reply) == program
 
 
+@pytest.mark.parametrize(
+    ("program", "kept"),
+    [
+        (f"{ADD}\n\nassert add(1, 2) == 4", ADD),
+        (f"{ADD}\nassert add(\n    1, 2\n) == 4, 'why'\nLIMIT = 3", f"{ADD}\nLIMIT = 3"),
+        (f"FEED = '\f'\n{ADD}\nassert add(1, 2) == 4", f"FEED = '\f'\n{ADD}"),
+        (f"import sys\nassert sys.maxsize > 9\n{ADD}", None),
+        ("def add(a, b):\n    assert add\n    return a + b", None),
+        (f"{ADD}\nLIMIT = 3; assert add(1, 2) == 3", None),
+        (f"{ADD}\nassert add(1, 2", None),
+    ],
+)
+async def test_a_program_loses_its_own_tests_and_nothing_else(program, kept):
+    assert await read(fenced(program)) == (kept or program)
+
+
 async def test_the_block_that_defines_what_the_tests_need_is_the_program():
     reply = f"```python\n{ADD}\n```\n```python\ndef main():\n    print(add(1, 2))\n```"
     assert await read(reply, tests=["assert add(1, 2) == 3"]) == ADD
