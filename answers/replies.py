@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-# A mark in quotes or backticks is being talked about.
+# A mark in quotes or backticks is being talked about. That is checked second, so that `re` can skip ahead.
 _OPENS = re.compile(
-    r"""(?<![`"'])(?:<(?:\w{1,8}:|\|)?think(?:ing)?\|?>|\[THINK\]|◁think▷
-    |<\|(?:begin_of_thought|START_THINKING)\|>|<\|channel\|>analysis<\|message\|>|<\|channel>thought)""",
+    r"""[<\[◁](?<![`"'].)(?:(?<=\[)THINK\]|(?<=◁)think▷|(?<=<)(?:(?:\w{1,8}:|\|)?think(?:ing)?\|?>
+    |\|(?:begin_of_thought|START_THINKING)\|>|\|channel\|>analysis<\|message\|>|\|channel>thought))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _CLOSES = re.compile(

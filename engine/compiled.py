@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer, ensure_valid_checkpointer
+from langgraph.types import Checkpointer, StreamWriter, ensure_valid_checkpointer
 
 from evothought.engine.flow import Shape
 from evothought.engine.invocation import INVOCATION, Invocation, Node, invocation_of
@@ -37,13 +37,19 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
         return graph
 
     async def astream(  # type: ignore[override]
-        self, input: Any, config: RunnableConfig | None = None, *, first: Sequence[Call] = (), **options: Any
+        self,
+        input: Any,
+        config: RunnableConfig | None = None,
+        *,
+        first: Sequence[Call] = (),
+        writer: StreamWriter | None = None,
+        **options: Any,
     ) -> Any:
-        invocation = Invocation(self.work, first)
+        invocation = Invocation(self.work, first, writer)
         if "checkpoint_ns" in _inherited(None):
             # LangGraph drops a sub-graph's custom events unless the parent asks for `subgraphs`.
-            if "custom" not in (options.get("stream_mode") or ()):
-                invocation.parent_writer = get_stream_writer()
+            if not writer and "custom" not in (options.get("stream_mode") or ()):
+                invocation.writer = get_stream_writer()
             # The parent's limit on steps is meant for its own loop.
             config = {**(config or {}), "recursion_limit": len(self.nodes) * (limits.GENERATIONS + 1)}
         saver = _inherited(config).get(CHECKPOINTER, self.checkpointer)

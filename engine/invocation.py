@@ -29,9 +29,9 @@ class Invocation:
     """What each of the graph's nodes does, for this method, model and parts."""
     first: Sequence[Call] = ()
     """Other runs' first calls on this question. The first phase takes their replies in place of paying."""
+    writer: StreamWriter | None = None
+    """What takes its progress in place of its own custom stream, such as the stream of a parent graph."""
     saving: Saving | None = None
-    parent_writer: StreamWriter | None = None
-    """The custom stream of the graph that this one is a node of."""
     budgets: dict[str, Budget] = field(default_factory=dict)
     """The running stage's, by the checkpoint that it started from."""
     checked: dict[str, Json] = field(default_factory=dict)

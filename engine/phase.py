@@ -47,7 +47,7 @@ class Phase:
     async def run(self, values: Json, config: RunnableConfig) -> Json:
         began, invocation, state = time.monotonic(), invocation_of(config), State.model_validate(values)
         changes: Json = {"notes": {}, "warnings": []}
-        report = partial(_report, invocation.parent_writer or get_stream_writer(), self.name, state, changes)
+        report = partial(_report, invocation.writer or get_stream_writer(), self.name, state, changes)
         rules_given = partial(invocation.rules, state, self.settings, self.parts)
         rules, budget = rules_given(state.notes), await self._budget(state, config)
         await rules.kind.ready()

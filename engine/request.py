@@ -69,6 +69,7 @@ class Request:
         self._max_tokens = self.backend.reply_limit(min(self._settings.max_tokens, max_tokens or 2**31))
         self._fitting = asyncio.Lock()
         self._fitted = False
+        self._written: tuple[Prompt, list[BaseMessage]] | None = None
 
     async def send(self, seed: int, watch: Watch) -> tuple[Prompt, ModelReply]:
         """The prompt as it was sent, and its reply."""
@@ -131,7 +132,8 @@ class Request:
         return sum(len(text.encode()) for text in texts)
 
     def _messages(self, prompt: Prompt) -> list[BaseMessage]:
-        common = self._common
-        return conversation(
-            prompt.text, common.problem, common.messages, common.attachments, solves=self.solves
-        )
+        """Written once for all the calls that share the prompt."""
+        if not (self._written and self._written[0] is prompt):
+            asked = self._problem, self._common.messages, self._common.attachments
+            self._written = prompt, conversation(prompt.text, *asked, solves=self.solves)
+        return self._written[1]

@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
@@ -34,6 +35,19 @@ from evothought.state.stores.store import Store, state_of, thread
 Question = str | Sequence[MessageLikeRepresentation]
 """Text, or a conversation that ends with the question."""
 OnProgress = Callable[[Progress], object]
+
+
+@dataclass(frozen=True)
+class Direct:
+    """An `OnProgress` that neither waits nor raises, so phases call it themselves.
+
+    Any other goes through LangGraph's custom stream, which costs tasks for each node and event.
+    """
+
+    note: OnProgress = lambda _: None
+
+    def __call__(self, event: Progress) -> None:
+        self.note(event)
 
 
 async def solve(
@@ -173,21 +187,17 @@ class Runner:
             )
         result = None
         options |= {"durability": "sync"} if self.store else {}
-        options |= {
-            "stream_mode": ["custom", "values"],
-            "output_keys": ["result"],
-            "interrupt_before": list(stop_before),
-        }
+        options |= {"output_keys": ["result"], "interrupt_before": list(stop_before)}
+        if isinstance(listener := on_progress or Direct(), Direct):
+            options |= {"stream_mode": ["values"], "writer": listener}
+        else:
+            options |= {"stream_mode": ["custom", "values"]}
         try:
             async with aclosing(self.graph.astream(given, thread(run_id), **options)) as events:
                 async for mode, event in events:
                     if mode == "values":
                         result = event.get("result")
-                    elif (
-                        on_progress
-                        and isinstance(event, Progress)
-                        and inspect.isawaitable(shown := on_progress(event))
-                    ):
+                    elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
                         await shown
         finally:
             if self.store:

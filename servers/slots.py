@@ -4,8 +4,7 @@ import asyncio
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable
-from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 
 class Slots:
@@ -18,7 +17,7 @@ class Slots:
     def __init__(self, size: int) -> None:
         self.size = self._free = size
         self._held: Counter[Hashable] = Counter()
-        self._queues: dict[Hashable, dict[Future[None], None]] = {}
+        self._queues: dict[Hashable, dict[asyncio.Future[None], None]] = {}
         """Each run's waiters in order. The run that was served longest ago comes first."""
         self._favour_short = False
         self._lock = threading.RLock()
@@ -47,14 +46,14 @@ class Slots:
                 self._free -= 1
                 self._held[run] += 1
                 return
-            self._queues.setdefault(run, {})[turn := Future[None]()] = None
+            self._queues.setdefault(run, {})[turn := asyncio.get_running_loop().create_future()] = None
         try:
-            await asyncio.wrap_future(turn)
+            await turn
         except BaseException:
             with self._lock:
-                if not turn.cancel():  # The slot was handed over as the waiter gave up.
+                if turn not in (queue := self._queues.get(run, {})):  # It was served as it gave up.
                     self._give_back(run)
-                elif turn in (queue := self._queues.get(run, {})):
+                else:
                     del queue[turn]
                     if not queue:
                         del self._queues[run]
@@ -65,16 +64,15 @@ class Slots:
             self._held[run] -= 1
             if not self._held[run]:
                 del self._held[run]
-            while self._queues:
+            if self._queues:
                 queue = self._queues.pop(run := self._next_run())
                 del queue[turn := next(iter(queue))]
                 if queue:
                     self._queues[run] = queue
-                if turn.set_running_or_notify_cancel():
-                    self._held[run] += 1
-                    turn.set_result(None)
-                    return
-            self._free += 1
+                self._held[run] += 1
+                _wake(turn)
+            else:
+                self._free += 1
 
     def _next_run(self) -> Hashable:
         """The run that holds the fewest slots.
@@ -85,3 +83,12 @@ class Slots:
         short = self._favour_short = not self._favour_short
         queues, held = self._queues, self._held
         return min(queues, key=lambda run: (run is None, held.get(run, 0), short and len(queues[run])))
+
+
+def _wake(turn: asyncio.Future[None]) -> None:
+    """Only another thread's loop is woken through its socket, which costs three system calls."""
+    with suppress(RuntimeError, asyncio.InvalidStateError):  # No loop runs here, or the waiter has given up.
+        if turn.get_loop() is asyncio.get_running_loop():
+            turn.set_result(None)
+    if not turn.done() and not turn.get_loop().is_closed():
+        turn.get_loop().call_soon_threadsafe(_wake, turn)

@@ -73,7 +73,7 @@ class Usage(Record):
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: count + getattr(other, name) for name, count in self})
+        return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 
 class Result(Record):

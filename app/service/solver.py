@@ -5,7 +5,7 @@ from typing import cast
 from langchain_core.language_models import BaseChatModel
 
 from evothought.engine.method import GivenParts
-from evothought.engine.running import OnProgress, Runner
+from evothought.engine.running import Direct, OnProgress, Runner
 from evothought.engine.settings import Parts
 from evothought.servers.connect import backend_for
 from evothought.service.loop import gives_way
@@ -32,10 +32,11 @@ class Solver:
     async def solve(
         self, order: Order, store: Store | None, run_id: str, on_progress: OnProgress | None = None
     ) -> Result:
-        """The caller holds the run, and gives it a task of its own."""
+        """The caller holds the run, and gives it a task of its own. `on_progress` must not wait or raise."""
         gives_way.set(True)
         with self._metrics.run(order.method.name) as spent:
 
+            @Direct
             def report(event: Progress) -> None:
                 spent(event.usage)
                 if on_progress:

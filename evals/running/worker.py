@@ -8,7 +8,7 @@ from typing import Protocol
 from langchain_core.language_models import BaseChatModel
 
 from evothought.engine.method import GivenParts
-from evothought.engine.running import Runner
+from evothought.engine.running import Direct, Runner
 from evothought.engine.settings import Parts
 from evothought.evals.running.plan import Arm
 from evothought.evals.running.sharing import first_calls
@@ -68,6 +68,7 @@ class LocalWorker:
     async def run(self, job: Assignment) -> GradedRun:
         self._starting.add(started := asyncio.Event())
 
+        @Direct
         def note(event: Progress) -> None:
             self._spent[job.run_id] = event.usage
             started.set()

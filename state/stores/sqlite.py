@@ -37,9 +37,14 @@ class _Saver(SqliteSaver):
         """It leaves the commit to the batch."""
         with super().cursor(transaction=False) as cursor:
             # SQLite would go on writing to a file that has no name.
-            if transaction and not (self._path.exists() and os.path.samestat(self._file, self._path.stat())):
+            if transaction and not self.conn.in_transaction and not self._in_place():
                 raise sqlite3.OperationalError("its file has been deleted or replaced")
             yield cursor
+
+    def _in_place(self) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return os.path.samestat(self._file, self._path.stat())
+        return False
 
 
 class SqliteStore(Database):
