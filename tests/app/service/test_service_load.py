@@ -154,7 +154,9 @@ async def test_a_run_that_has_ended_holds_no_reply_even_with_the_collector_off(s
         tracemalloc.start()
         try:
             await runs(3)
-            held = [trace.size for trace in tracemalloc.take_snapshot().traces if trace.size >= 50_000]
+            # The scripted server keeps a reply for each connection, and their number varies.
+            ours = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/tests/support/*")])
+            held = [trace for trace in ours.traces if trace.size >= 50_000]
         finally:
             tracemalloc.stop()
             gc.enable()
