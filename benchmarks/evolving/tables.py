@@ -19,7 +19,7 @@ from evothought.evals.running.saved import SavedEval
 from evothought.evals.scoring.metrics import paired_difference, wilson
 
 HERE = Path(__file__).parent
-HEAD = "Method", "Right, % (95%)", "Against one sample", "Against equal tokens"
+HEAD = "Method", "Right, % (95%)", "Against one sample", "Against its match"
 HEAD += "Prompt tokens", "Reply tokens", "No answer", "Rescued", "Spoiled"
 
 
