@@ -23,7 +23,7 @@ class Kind(ABC):
     verbatim: ClassVar[bool] = False
     """Whether a conversation is sent as it came. If not, its tool calls and results are told in words."""
     defaults: ClassVar[Mapping[str, Any]] = {}
-    """For settings left unset: a `sample_prompt`, or a lower `population` or `generations`."""
+    """For settings left unset: a `sample_prompt`; with no fitness, lower `population` or `generations`."""
 
     def __init_subclass__(cls) -> None:
         if not all(map(inspect.iscoroutinefunction, (cls.read, cls.same, cls.tally))):

@@ -130,10 +130,11 @@ class Method(Settings):
         """With the kind's defaults for what the user left unset. A fitness says itself when to stop."""
         if parts.kind is None and not (self.free_form and self.votes and parts.fitness is None):
             return self
-        changes = {}
-        for key, value in parts.kind_for(self).defaults.items():
+        kind, changes = parts.kind_for(self), {}
+        unchecked = parts.fitness is None and kind.fitness is None
+        for key, value in kind.defaults.items():
             own = getattr(self, key, None) if key not in self.model_fields_set else None
-            if own == SAMPLE or (isinstance(own, int) and value < own and parts.fitness is None):
+            if own == SAMPLE or (isinstance(own, int) and value < own and unchecked):
                 changes[key] = value
         return self.but(**changes) if changes else self
 

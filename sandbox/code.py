@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from evothought.answers.kind import Fitness, Kind
 from evothought.answers.vote import Tally
@@ -27,6 +27,7 @@ class Code(Kind):
 
     name = "code"
     no_answer = "No reply held a Python program in a code block."
+    defaults: ClassVar[Mapping[str, Any]] = {"generations": 1}
 
     def __init__(
         self,

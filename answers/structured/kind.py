@@ -35,7 +35,7 @@ class Structured(Kind):
     defaults: ClassVar[Mapping[str, Any]] = {
         "sample_prompt": "{question}\n\n{answer_format}",
         "population": 16,
-        "generations": 2,
+        "generations": 1,
     }
 
     def __init__(self, schema: type[Any] | Mapping[str, Any], *, response_format: Json | None = None) -> None:

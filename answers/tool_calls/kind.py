@@ -41,7 +41,7 @@ class ToolCalls(Kind):
     defaults: ClassVar[Mapping[str, Any]] = {
         "sample_prompt": "{question}",
         "population": 16,
-        "generations": 2,
+        "generations": 1,
     }
 
     def __init__(

@@ -67,6 +67,20 @@ async def test_the_default_method_repairs_a_program_in_one_generation(server, mo
     assert "It must define `double`." in server.prompts[0] and "test_five" not in server.prompts[0]
 
 
+@pytest.mark.parametrize(
+    ("tests", "settings", "generations"), [(None, {}, 1), (None, {"generations": 2}, 2), (ASSERTIONS, {}, 3)]
+)
+async def test_only_tests_or_a_setting_buy_a_second_generation(tests, settings, generations, server, model):
+    def script(seen):
+        if "tests for it" in seen.prompt:
+            return fenced(ASSERTIONS[1])
+        return fenced(RIGHT if tests and len(server.requests) > 6 else f"def double(n): return {seen.seed}")
+
+    server.script = script
+    result = await solve(TASK, PopulationEvolve(population=2, **settings), model=model, kind=Code(tests))
+    assert result.generations == generations
+
+
 @pytest.mark.parametrize("name", ["adaptive_vote", "adaptive_evolve", "population_evolve"])
 async def test_without_tests_a_method_stops_once_programs_behave_alike(name, server, model):
     def script(seen):
