@@ -3,7 +3,8 @@
 python -m benchmarks.evolving.tables mbpp                     # from mbpp.csv
 python -m benchmarks.evolving.tables mbpp --keep OUT/mbpp     # first rewrite that from an eval's folder
 
-Each method is set against one sample, and against the cheapest vote or resampling that spent as many tokens.
+Each method is set against one sample, and against the cheapest vote or resampling that spent as many tokens,
+or the costliest if none did.
 """
 
 import argparse
