@@ -22,7 +22,7 @@ from evothought.state import limits
 from evothought.state.calls import Call
 from evothought.state.channels import Json
 from evothought.state.errors import StoreError
-from evothought.state.private import CHECKPOINTER, as_subclass
+from evothought.state.private import CHECKPOINTER, as_subclass, loop_of, untie
 from evothought.state.run import Channels, Input, Output
 from evothought.state.stores.threaded import Threaded
 
@@ -62,6 +62,7 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
             ) as chunks:  # type: ignore[type-var]
                 async for chunk in chunks:
                     yield chunk
+            untie(invocation.loop)
         except StoreError as error:
             if invocation.saving and invocation.saving.failure:
                 raise invocation.saving.error() from error.__cause__  # Its counts are final only now.
@@ -110,7 +111,8 @@ def _compiled(shape: Shape) -> MethodGraph:
 
 
 async def _run_node(values: Any, config: RunnableConfig, *, name: str) -> Any:
-    return await invocation_of(config).nodes[name](values, config)
+    (invocation := invocation_of(config)).loop = loop_of(config)
+    return await invocation.nodes[name](values, config)
 
 
 def _inherited(config: RunnableConfig | None) -> Json:

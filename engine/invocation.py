@@ -1,8 +1,10 @@
 """What the phases of one `invoke` share. It ends with the invocation, so a resume starts afresh."""
 
 import asyncio
+import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import StreamWriter
@@ -32,6 +34,8 @@ class Invocation:
     writer: StreamWriter | None = None
     """What takes its progress in place of its own custom stream, such as the stream of a parent graph."""
     saving: Saving | None = None
+    loop: weakref.ref[Any] | None = None
+    """LangGraph's own object for it."""
     budgets: dict[str, Budget] = field(default_factory=dict)
     """The running stage's, by the checkpoint that it started from."""
     checked: dict[str, Json] = field(default_factory=dict)

@@ -1,7 +1,9 @@
 """All that we use of other libraries' private parts. tests/state/test_private.py fails when one changes."""
 
 import ast
+import weakref
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from langchain_core.language_models import BaseChatModel
@@ -19,6 +21,7 @@ RETURNED = "__return__"
 TASK_NOTE = "During task"
 """How the note begins that LangGraph adds to an error for each task that it passed through."""
 _DUE = "branch:to:"
+_CALL = "__pregel_call"
 
 
 def running_from(config: RunnableConfig) -> RunnableConfig:
@@ -27,6 +30,19 @@ def running_from(config: RunnableConfig) -> RunnableConfig:
     namespace, checkpoint = next(reversed(given["checkpoint_map"].items()))
     place = {"thread_id": given.get("thread_id"), "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
     return {"configurable": place}
+
+
+def loop_of(config: RunnableConfig) -> weakref.ref[Any] | None:
+    """LangGraph's object for the invocation that a node runs in. Only `untie` needs it, so it may be None."""
+    with suppress(LookupError, AttributeError):
+        return weakref.ref(config["configurable"][_CALL].keywords["schedule_task"].__self__)
+    return None
+
+
+def untie(loop: weakref.ref[Any] | None) -> None:
+    """With a checkpointer it holds a method of its own, so a run's last state would wait for a collection."""
+    if loop and (ended := loop()):
+        vars(ended).pop("_checkpointer_put_after_previous", None)
 
 
 def is_bookkeeping(channel: str) -> bool:

@@ -4,19 +4,24 @@ import asyncio
 import gc
 
 import pytest
+from langchain_core.messages import AIMessage
 
-from evothought import Call, solve
+from evothought import Call, Result, solve
 from tests.support.parts import WordEmbeddings, small
 
 
+def alive():
+    return sum(type(thing) in (Call, Result, AIMessage) for thing in gc.get_objects())
+
+
 @pytest.mark.parametrize("name", ["cot", "population_evolve", "adaptive_vote", "eot", "mctsr"])
-async def test_no_cycle_holds_a_call(model, store, name):
+async def test_no_cycle_holds_a_call_or_a_result(model, store, name):
     gc.collect()
     gc.disable()
     try:
-        before = sum(type(thing) is Call for thing in gc.get_objects())
+        before = alive()
         await solve("6 × 7?", small(name), model=model, store=store, embeddings=WordEmbeddings())
         await asyncio.sleep(0)
-        assert sum(type(thing) is Call for thing in gc.get_objects()) <= before
+        assert alive() <= before
     finally:
         gc.enable()
