@@ -4,15 +4,16 @@ import asyncio
 import hashlib
 import os
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import filelock
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from evothought.state.errors import StoreError
+from evothought.state.stores import locks
 from evothought.state.stores.batching import Batching
 from evothought.state.stores.database import BY_TIME, TABLES, Database, Row
 from evothought.state.stores.store import LOCK_WAIT_SECONDS, Serializer
@@ -80,9 +81,9 @@ class SqliteStore(Database):
         return await self._with_cursor(work, writes=True)
 
     async def running(self, run_id: str) -> bool:
-        if run_id in self._held or self.read_only or not (file := self._lock_file(f"run {run_id}")).exists():
+        if run_id in self._held or self.read_only:
             return run_id in self._held
-        return not _swept(file)
+        return os.path.exists(file := self._lock_file(f"run {run_id}")) and not locks.sweep(file)
 
     async def compact(self) -> None:
         def work() -> None:
@@ -91,7 +92,7 @@ class SqliteStore(Database):
             shrink = "PRAGMA incremental_vacuum" if mode else "PRAGMA auto_vacuum=INCREMENTAL; VACUUM"
             self._tables.conn.executescript(f"{shrink}; PRAGMA wal_checkpoint(TRUNCATE);")
             for file in self._locks.glob("*"):  # Those of killed processes, and of format 1.
-                _swept(file)
+                locks.sweep(str(file))
 
         with self.explained():
             await self._thread.run_alone(work)
@@ -104,8 +105,8 @@ class SqliteStore(Database):
         with self.explained():
             return await self._thread.run(run)
 
-    def _lock_file(self, name: str) -> Path:
-        return self._locks / hashlib.sha256(name.encode()).hexdigest()[:32]
+    def _lock_file(self, name: str) -> str:
+        return os.path.join(self._locks, hashlib.sha256(name.encode()).hexdigest()[:32])
 
     @asynccontextmanager
     async def _lock(self, run_id: str) -> AsyncIterator[None]:
@@ -113,9 +114,9 @@ class SqliteStore(Database):
             raise StoreError(f"The store {self.name} is read-only.")
         file = self._lock_file(f"run {run_id}")
         try:
-            if (lock := _acquired(file)) is None:
+            if (lock := locks.take(file)) is None:
                 await asyncio.sleep(LOOK_SECONDS)
-                lock = _acquired(file)
+                lock = locks.take(file)
         except OSError as error:
             raise StoreError(f"Cannot lock a run in the store {self.name}: {error.strerror}.") from error
         if lock is None:
@@ -127,13 +128,14 @@ class SqliteStore(Database):
             await self._thread.run(lambda: None)
             raise
         finally:
-            _release(lock)
+            locks.release(file, lock)
 
     def _set_up(self) -> None:
         if self._ready:
             return
         # SQLite does not wait for a lock while two processes both switch a new file to WAL.
-        (lock := filelock.FileLock(self._lock_file("setup"), thread_local=False)).acquire()
+        while (lock := locks.take(file := self._lock_file("setup"))) is None:
+            time.sleep(LOOK_SECONDS)
         try:
             # Small pages waste less beside a reply. NORMAL survives kill -9 without an fsync for each call.
             new = "PRAGMA page_size=1024; PRAGMA auto_vacuum=INCREMENTAL;" * (not self.path.stat().st_size)
@@ -142,27 +144,4 @@ class SqliteStore(Database):
             self._tables.conn.executescript(";".join([*TABLES, f"CREATE INDEX {BY_TIME}"]))
             self._ready = True
         finally:
-            _release(lock)
-
-
-def _acquired(file: Path) -> filelock.BaseFileLock | None:
-    lock = filelock.FileLock(file, thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        return None
-    return lock
-
-
-def _release(lock: filelock.BaseFileLock) -> None:
-    """The file goes first. filelock tries again if the one that it has locked turns out to be gone."""
-    with suppress(OSError):
-        os.unlink(lock.lock_file)
-    lock.release()
-
-
-def _swept(file: Path) -> bool:
-    """Delete a lock file, unless it is held."""
-    if lock := _acquired(file):
-        _release(lock)
-    return lock is not None
+            locks.release(file, lock)
