@@ -53,11 +53,11 @@ class RunSummary(Record):
     """Why it failed, was interrupted or is unreadable."""
 
 
-async def index_run(store: Store, run_id: str) -> None:
+async def index_run(store: Store, run_id: str, head: CheckpointTuple | None) -> None:
     """Note how a run has ended. A search would find that out too, but then reads every new run at once."""
     if (
         isinstance(store, Database)
-        and (head := await store.saver.aget_tuple(thread(run_id)))
+        and (head := head or await store.saver.aget_tuple(thread(run_id)))
         and is_ours(head)
     ):
         await store.write(UPSERT, *index_row(summary_of(run_id, head), run_id, head.checkpoint["id"]))

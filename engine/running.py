@@ -18,6 +18,7 @@ from evothought.engine.index import index_run, stored_result
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
+from evothought.engine.trail import OnCheckpoint, Trail
 from evothought.servers.connect import backend_for, connect
 from evothought.servers.loops import run_sync
 from evothought.state import limits
@@ -27,6 +28,7 @@ from evothought.state.conversation import problem_of
 from evothought.state.errors import InputError, StoreError
 from evothought.state.images import ImageInput
 from evothought.state.messages import as_messages
+from evothought.state.private import CHECKPOINTER
 from evothought.state.records import Progress, Result
 from evothought.state.run import Problem, RunInfo, State
 from evothought.state.stores.opening import StoreLocation, open_store
@@ -148,17 +150,20 @@ class Runner:
         on_progress: OnProgress | None = None,
         stop_before: Sequence[str] = (),
         first: Sequence[Call] = (),
+        on_checkpoint: OnCheckpoint | None = None,
     ) -> Result | None:
         """Begin or resume a run. None means that it paused before one of the nodes in `stop_before`.
 
         `first` are other runs' first calls, whose replies this one may take.
+        `on_checkpoint` is given all the checkpoints of a new run, and none of one that was stored before.
         """
+        named = run_id is not None
         run_id = new_run_id() if run_id is None else check_run_id(run_id)
         given, parts = _input(question, images), Parts(**self._parts)
         # Checked before anything is stored, so that bad input or a dead server leaves no run behind.
         problem, _ = await problem_of(given.get("question"), images, given["messages"], parts.verbatim)
         async with self.store.hold(run_id) if self.store and not self._held else nullcontext():
-            saved = await self.store.saver.aget_tuple(thread(run_id)) if self.store else None
+            saved = await self.store.saver.aget_tuple(thread(run_id)) if self.store and named else None
             if saved and (state := state_of(saved)):
                 runner = self._continuing(run_id, state, problem)
                 if not (result := stored_result(saved)) or self._backend.named:
@@ -170,7 +175,8 @@ class Runner:
             await self._backend.reach()
             if saved:  # It died before its first node ended.
                 given["messages"].insert(0, RemoveMessage(REMOVE_ALL_MESSAGES))
-            return await self.drive(given, run_id, on_progress, stop_before, first=first)
+            trail = Trail(self.store, on_checkpoint) if self.store and not saved else None
+            return await self.drive(given, run_id, on_progress, stop_before, trail, first=first)
 
     async def drive(
         self,
@@ -178,6 +184,7 @@ class Runner:
         run_id: str,
         on_progress: OnProgress | None,
         stop_before: Sequence[str],
+        trail: Trail | None = None,
         **options: Any,
     ) -> Result | None:
         """Start the graph, or with no input resume it. The caller holds the run. None means it paused."""
@@ -185,7 +192,9 @@ class Runner:
             raise InputError(
                 f"{self.method.name} has no node {min(unknown)!r}; it has {', '.join(self.nodes)}."
             )
-        result = None
+        result = head = None
+        config = thread(run_id)
+        config["configurable"] |= {CHECKPOINTER: trail} if trail else {}
         options |= {"durability": "sync"} if self.store else {}
         options |= {"output_keys": ["result"], "interrupt_before": list(stop_before)}
         if isinstance(listener := on_progress or Direct(), Direct):
@@ -193,16 +202,19 @@ class Runner:
         else:
             options |= {"stream_mode": ["custom", "values"]}
         try:
-            async with aclosing(self.graph.astream(given, thread(run_id), **options)) as events:
+            async with aclosing(self.graph.astream(given, config, **options)) as events:
                 async for mode, event in events:
                     if mode == "values":
                         result = event.get("result")
                     elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
                         await shown
+            head = trail and trail.head
         finally:
             if self.store:
                 with suppress(StoreError), self.store.explained():  # The run's own error says more.
-                    await index_run(self.store, run_id)
+                    await index_run(self.store, run_id, head)
+        if trail:
+            trail.end()
         return result
 
     @property

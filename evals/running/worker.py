@@ -9,10 +9,10 @@ from langchain_core.language_models import BaseChatModel
 
 from evothought.engine.method import GivenParts
 from evothought.engine.running import Direct, Runner
-from evothought.engine.settings import Parts
+from evothought.engine.settings import Parts, Settings
 from evothought.evals.running.plan import Arm
 from evothought.evals.running.sharing import first_calls
-from evothought.evals.scoring.finished import graded
+from evothought.evals.scoring.finished import History, graded
 from evothought.evals.scoring.outcomes import Assignment, GradedRun, failure
 from evothought.sandbox.sandbox import SandboxError
 from evothought.servers.connect import backend_for
@@ -76,10 +76,18 @@ class LocalWorker:
         try:
             question, parts = job.question, job.question.parts(self._parts)
             first = await first_calls(self._store, job.sharers)
+            history = History((given := Parts(**parts)).kind_for(Settings()))
             result = await self._runner(job, parts).solve(
-                question.asked, images=question.images, run_id=job.run_id, on_progress=note, first=first
+                question.asked,
+                images=question.images,
+                run_id=job.run_id,
+                on_progress=note,
+                on_checkpoint=history.add,
+                first=first,
             )
-            return await graded(job, result, self._store, Parts(**parts), exact=self._exact)
+            if not history.checkpoints:  # It was begun earlier.
+                await history.read(self._store, job.run_id)
+            return await graded(job, result, history, given, exact=self._exact)
         except Exception as error:
             if _stops_all(error):
                 raise

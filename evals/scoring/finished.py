@@ -1,8 +1,10 @@
-"""From a finished run to its row. It is read from the checkpoints, so a resumed run gives the same one."""
+"""From a finished run to its row. It comes from the checkpoints, so a resumed run gives the same one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from langgraph.checkpoint.base import CheckpointTuple
 
 from evothought.answers.kind import Kind
 from evothought.engine.fitness import fitness_of
@@ -10,9 +12,8 @@ from evothought.engine.invocation import PROBED
 from evothought.engine.settings import Parts, Settings
 from evothought.evals.scoring.grading import Marker
 from evothought.evals.scoring.outcomes import Assignment, Generation, Graded, GradedRun
-from evothought.state.calls import Call, calls_among, usage_of
+from evothought.state.calls import calls_among, usage_of
 from evothought.state.records import Candidate, Result, Usage
-from evothought.state.run import State
 from evothought.state.stores.store import Store, saved_results, state_of, thread
 
 
@@ -23,37 +24,47 @@ class _Born(NamedTuple):
 
 
 @dataclass
-class _History:
+class History:
+    """What a row needs of a run's checkpoints. Texts are dropped, as a long run has many."""
+
     kind: Kind
     born: dict[int, _Born] = field(default_factory=dict)
     """Each generation, at its first checkpoint."""
+    checkpoints: int = 0
     replies: int = 0
     malformed: int = 0
     shared: Usage = field(default_factory=Usage)
     probed: list[str] = field(default_factory=list)
     seconds: float = 0.0
 
-    def add(self, state: State, calls: list[Call]) -> None:
-        """Take in the checkpoints, newest first. Texts are dropped, as a long run has many."""
+    def add(self, saved: CheckpointTuple) -> None:
+        """Take in the checkpoints, oldest first."""
+        self.checkpoints += 1
+        if (state := state_of(saved)) is None:
+            return
         self.seconds = max(self.seconds, state.clock.seconds)
-        self.probed = self.probed or state.notes.get(PROBED, [])
-        self.shared += usage_of(call for call in calls if call.shared)
+        self.probed = state.notes.get(PROBED) or self.probed
+        calls = calls_among(saved_results(saved))
+        if shared := [call for call in calls if call.shared]:
+            self.shared += usage_of(shared)
         for call in (call for call in calls if call.solves and call.status == "ok"):
             self.replies += 1
             self.malformed += bool(
                 self.kind.fault(Candidate(id="", text=call.text, tool_calls=call.tool_calls))
             )
-        if living := [*state.population, *state.offspring]:
+        if state.generation not in self.born and (living := [*state.population, *state.offspring]):
             bare = [c.but(text="", feedback="", answer=self.kind.answer_of(c)) for c in living]
             self.born[state.generation] = _Born(bare, state.usage.total_tokens, state.clock.seconds)
 
+    async def read(self, store: Store, run_id: str) -> None:
+        with store.explained():
+            for saved in reversed([each async for each in store.saver.alist(thread(run_id))]):
+                self.add(saved)
 
-async def graded(job: Assignment, result: Result, store: Store, parts: Parts, *, exact: bool) -> GradedRun:
-    history = _History(parts.kind_for(Settings()))
-    with store.explained():
-        async for saved in store.saver.alist(thread(job.run_id)):
-            if state := state_of(saved):
-                history.add(state, calls_among(saved_results(saved)))
+
+async def graded(
+    job: Assignment, result: Result, history: History, parts: Parts, *, exact: bool
+) -> GradedRun:
     marker = Marker(job.question, parts.rules(Settings(), job.question.text, history.probed), exact=exact)
     generations = [history.born[number] for number in sorted(history.born)]
     first = generations[0].population if generations else []
