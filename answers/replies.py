@@ -45,6 +45,8 @@ def split_thinking(content: str, reasoning: str = "") -> tuple[str, str]:
     Everything before the last closing mark is thinking, since some chat templates write the opening one
     themselves. So is everything after an opening mark that never closes.
     """
+    if not (reasoning or _may_have_marks(content)):
+        return "", content.strip()
     *closed, rest = _at_closing_marks(content)
     text, *unclosed = _OPENS.split(rest)
     parts = [reasoning, *(part for thought in closed for part in _OPENS.split(thought)), *unclosed]
@@ -54,7 +56,18 @@ def split_thinking(content: str, reasoning: str = "") -> tuple[str, str]:
 
 def after_thinking(content: str) -> str:
     """The text after the last closing mark, without the tokens that end a turn."""
-    return _trimmed(_at_closing_marks(content)[-1])
+    return _trimmed(_at_closing_marks(content)[-1]) if _may_have_marks(content) else content.strip()
+
+
+def _may_have_marks(content: str) -> bool:
+    """Many times quicker than the patterns."""
+    return (
+        "<" in content
+        or "[" in content
+        or "◁" in content
+        or "..." in content
+        or bool(_OPENING.match(content))
+    )
 
 
 def _at_closing_marks(content: str) -> list[str]:
@@ -65,7 +78,8 @@ def _at_closing_marks(content: str) -> list[str]:
 
 def _trimmed(text: str) -> str:
     text = text.strip()
-    opens, ends = _TURN_OPENS.match(text), _TURN_ENDS.search(text, max(0, len(text) - _TURN_CHARS))
+    opens, tail = _TURN_OPENS.match(text), text[-_TURN_CHARS:]
+    ends = _TURN_ENDS.search(text, len(text) - len(tail)) if "<" in tail or "[" in tail else None
     return text[opens and opens.end() : ends and ends.start()].strip()
 
 

@@ -44,10 +44,10 @@ class Rules:
 
     async def tally(self, answers: Sequence[str | None], weights: Sequence[float] | None = None) -> Tally:
         votes = None
-        if not self._out_of_time:
-            deadline = self.deadline and max(
-                self.deadline, asyncio.get_running_loop().time() + LAST_VOTE_SECONDS
-            )
+        if self.deadline is None:
+            votes = await self._tally(answers, weights)
+        elif not self._out_of_time:
+            deadline = max(self.deadline, asyncio.get_running_loop().time() + LAST_VOTE_SECONDS)
             try:
                 async with asyncio.timeout_at(deadline) as budget:
                     votes = await self._tally(answers, weights)
@@ -57,7 +57,7 @@ class Rules:
                 self._out_of_time = True
                 self._warnings["The time budget ran out in a vote, so answers were counted as spelt."] = None
         votes = votes or await count(answers, weights, _as_spelt)
-        return replace(votes, warnings=(*votes.warnings, *self._warnings))
+        return replace(votes, warnings=(*votes.warnings, *self._warnings)) if self._warnings else votes
 
     async def same(self, a: str, b: str) -> bool:
         if self.key:

@@ -26,6 +26,8 @@ _MOVES_ON = re.compile(
 
 def boxed_answer(text: str, boxes: list[Box]) -> str:
     """`x = \\boxed{-2}` or `x = \\boxed{4}` gives `-2, 4`. Parts with labels keep their order."""
+    if len(boxes) == 1:
+        return boxes[0].content
     parts: list[tuple[str, str]] = []
     labelled = False
     for index in range(len(boxes) - 1, -1, -1):

@@ -16,6 +16,8 @@ async def leaders(comparer: Comparer, texts: list[str]) -> dict[str, str]:
 
     Options and exact numbers are looked up, not compared in pairs.
     """
+    if len(texts) == 1 and not comparer.choices:
+        return {texts[0]: texts[0]}
     found: dict[str, str] = {}
     groups: _Groups = {}
     inexact: _Groups = {}

@@ -11,6 +11,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 STATIC = Path(__file__).with_name("static")
 SCRIPTS = ("d3.min.js", "plot.umd.min.js", "temml.min.js")
 LIBRARIES = {"preact": "preact.mjs", "preact/hooks": "hooks.mjs", "htm": "htm.module.js"}
@@ -38,22 +40,25 @@ class Bundle:
         packed = self._replies[json.dumps(request, ensure_ascii=False, separators=(",", ":"))] = self._packed(
             reply
         )
-        self.size += len(json.dumps(packed))
+        self.size += len(to_json(packed))
 
     def page(self, title: str) -> str:
         data = {"home": self._home, "replies": self._replies, "texts": list(self._texts)}
-        text = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+        text = to_json(data).decode().replace("<", "\\u003c")
         # No text can hold its own hash, so this is as good as a random nonce, and the file is repeatable.
         return _page(title, hashlib.sha256(text.encode()).hexdigest()[:32], text)
 
     def _packed(self, value: object) -> object:
+        if isinstance(value, str):
+            shared = len(value) >= SHARED_FROM_CHARS
+            return {"\0": self._place(tuple(map(self._place, value.split("\n\n"))))} if shared else value
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
         if isinstance(value, Mapping):
             return {key: self._packed(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._packed(each) for each in value]
-        if isinstance(value, str) and len(value) >= SHARED_FROM_CHARS:
-            return {"\0": self._place(tuple(map(self._place, value.split("\n\n"))))}
-        return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [self._packed(each) for each in value] if isinstance(value, list | tuple) else value
 
     def _place(self, text: str | tuple[int, ...]) -> int:
         if text not in self._texts:

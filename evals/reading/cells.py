@@ -132,6 +132,8 @@ def gold_of(cell: Any, *, worked: bool, decimal_comma: bool) -> str | None:
     text = ", ".join(text_of(item, "answer") for item in items)
     if not text:
         return None
+    if not worked and text.isascii() and text.isdecimal() and len(text) <= _GOLD_CHARS:
+        return text
     gold = text
     if worked or "####" in text or "\n" in text:
         stated = extract_answer(text)
