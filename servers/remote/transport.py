@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import aiohttp
 from langchain_core.runnables.config import var_child_runnable_config
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from evothought.servers.failures import BusyError, CallError
 from evothought.servers.limits import TIMEOUT_SECONDS
@@ -22,8 +22,10 @@ STALL_SECONDS = 600
 """The default time-out allows for a queue and for unseen thinking. A reply that has begun gets only this."""
 CLOSING_SECONDS = 0.25
 """How long to wait for a finished stream to end, so that its connection can be used again."""
-RESTS = (0.06, 0.25)
-"""The shortest and longest rest between two reads of a stream."""
+BEATS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+"""The seconds between reads of a slow reply. They coincide, so that replies are read together."""
+STREAM_BEAT = 1 / 16
+"""The shortest that is worth pausing a stream for."""
 
 
 class UnreachableError(BusyError):
@@ -55,7 +57,7 @@ async def request(
     Cancelling closes the connection, which frees the server's slot.
     """
     session = await loop_session()
-    silence = _Silence(seconds)
+    silence, began = _Silence(seconds), time.monotonic()
     # Timers and pooled connections outlive the call with a copy of its context, which holds its whole run.
     config = var_child_runnable_config.set(None)
     try:
@@ -64,7 +66,9 @@ async def request(
             session.request(
                 "GET" if body is None else "POST",
                 address.url(route),
-                json=body,
+                data=None
+                if body is None
+                else aiohttp.BytesPayload(_written(body), content_type="application/json"),
                 headers=address.headers,
                 proxy=address.proxy,
                 ssl=address.trust or True,
@@ -73,6 +77,8 @@ async def request(
             ) as response,
         ):
             silence.broken()
+            if listener and not listener.live and (beat := _beat(began, silence)):
+                await _until(beat)
             if listener and response.status == 200 and response.content_type == "text/event-stream":
                 return await _listen(response, listener, silence, address)
             content = bytearray()
@@ -115,8 +121,9 @@ class _Silence:
     """A time-out that each sign of life puts off."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.timeout = seconds, asyncio.timeout(seconds)
-        self._clock, self._good_until = asyncio.get_running_loop().time, 0.0
+        self.seconds, self._clock = seconds, asyncio.get_running_loop().time
+        self._good_until = self._clock() + seconds / 20
+        self.timeout = asyncio.timeout_at(self._good_until + seconds)
 
     def broken(self) -> None:
         # A new timer for each token would be a good part of the token's cost.
@@ -157,6 +164,8 @@ async def _listen(
     events, began = _Events(listener, address), time.monotonic()
     while not events.unwanted and (chunk := await response.content.readany()):
         events.feed(chunk)
+        if response.content.at_eof():
+            return
         if events.done:
             if silence.seconds != CLOSING_SECONDS:
                 silence.allow(CLOSING_SECONDS)
@@ -164,18 +173,35 @@ async def _listen(
             silence.allow(STALL_SECONDS)
         else:
             silence.broken()
-        # Waking for each token costs more than parsing it. A rest delays the end by 2% at most.
-        rest = min((time.monotonic() - began) / 50, RESTS[1], silence.seconds / 4)
-        if rest >= RESTS[0] and not (listener.live or events.done or events.unwanted):
-            await _rest(response, rest)
+        if (beat := _beat(began, silence)) >= STREAM_BEAT and not (
+            listener.live or events.done or events.unwanted
+        ):
+            await _rest(response, beat)
 
 
-async def _rest(response: aiohttp.ClientResponse, seconds: float) -> None:
+def _beat(began: float, silence: _Silence) -> float:
+    """Waking for each token or reply costs more than taking it in. Waiting delays the end by 2% at most."""
+    longest = min((time.monotonic() - began) / 50, silence.seconds / 4)
+    return next((beat for beat in BEATS if beat <= longest), 0.0) if longest >= BEATS[-1] else 0.0
+
+
+async def _until(beat: float) -> None:
+    await asyncio.sleep(beat - time.monotonic() % beat)
+
+
+async def _rest(response: aiohttp.ClientResponse, beat: float) -> None:
     """Let tokens gather in the socket."""
     if wire := response.connection and response.connection.transport:
         wire.pause_reading()
-        await asyncio.sleep(seconds)
+        await _until(beat)
         wire.resume_reading()
+
+
+def _written(body: Json) -> bytes:
+    try:
+        return to_json(body)
+    except ValueError:
+        return json.dumps(body).encode()  # It takes ten times as long, but allows half a surrogate pair.
 
 
 def _parsed(content: str | bytearray, address: Address) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import doctest
 import gc
 import json
+import time
 
 import pytest
 from aiohttp import web
@@ -77,10 +78,22 @@ async def test_a_reply_that_has_begun_may_not_stall_for_the_default_hours(server
 
 
 async def test_a_long_stream_is_read_in_batches_and_loses_nothing(server, backend, monkeypatch):
-    monkeypatch.setattr(transport, "RESTS", (0.001, 0.25))
+    monkeypatch.setattr(transport, "BEATS", (0.001,))
+    monkeypatch.setattr(transport, "STREAM_BEAT", 0.001)
     server.script = lambda seen: Reply("word" * 200, pause=0.001)
     for _ in range(2):  # The second uses the first's connection.
         assert (await backend.complete(ASK)).text == "word" * 200
+
+
+@pytest.mark.parametrize(("age", "beat"), [(0.7, 0), (1, 1 / 64), (2, 1 / 32), (4, 1 / 16), (600, 1 / 4)])
+async def test_a_reply_waits_to_be_read_for_a_fiftieth_of_its_age_at_most(age, beat):
+    assert transport._beat(time.monotonic() - age, transport._Silence(3600)) == beat <= age / 50
+
+
+async def test_half_a_surrogate_pair_in_a_request_is_sent_escaped(server, backend):
+    server.script = lambda seen: "Hi"
+    await backend.complete([HumanMessage("é \ud83d")])
+    assert server.requests[0].body["messages"][0]["content"] == "é \ud83d"
 
 
 async def test_a_finished_reply_is_kept_when_its_stream_never_closes(server, backend):
