@@ -9,6 +9,7 @@ from evothought.engine.request import Models
 from evothought.engine.result import message_of, result_of
 from evothought.engine.saved import attachments_for, saved
 from evothought.engine.settings import Parts, Settings
+from evothought.servers.backend import Backend
 from evothought.state.channels import Json, overwrite
 from evothought.state.conversation import (
     placeholder_keys,
@@ -38,19 +39,9 @@ class Boundary:
                 return {"attachments": attachments}
 
             await saved(keep)
-        run = RunInfo(
-            format=FORMAT,
-            method=self.method,
-            settings=self.settings.model_dump(mode="json"),
-            model=await self.models.solver.name(),
-            base_url=self.models.solver.base_url,
-            parts=self.parts.names,
-            kind=kind.name if (kind := self.parts.kind) else "",
-            kind_settings=kind.settings() if kind else {},
-        )
         empty = {"offspring": [], "generation": 0, "notes": {}, "usage": {}, "warnings": []}
         return {
-            "run": run._stored(),
+            "run": (await run_info(self.method, self.settings, self.parts, self.models.solver))._stored(),
             "problem": problem._stored(),
             "attachments": attachments,
             "messages": slim,
@@ -76,3 +67,16 @@ class Boundary:
         attachments = await attachments_for(placeholder_keys(slim), values, config)
         restored = [with_images(message, attachments) for message in slim]
         return {"result": result._stored(), "messages": [*restored, message_of(result)]}
+
+
+async def run_info(method: str, settings: Settings, parts: Parts, solver: Backend) -> RunInfo:
+    return RunInfo(
+        format=FORMAT,
+        method=method,
+        settings=settings.model_dump(mode="json"),
+        model=await solver.name(),
+        base_url=solver.base_url,
+        parts=parts.names,
+        kind=kind.name if (kind := parts.kind) else "",
+        kind_settings=kind.settings() if kind else {},
+    )

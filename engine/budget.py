@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from evothought.engine.settings import Settings
 from evothought.state.calls import Call
@@ -66,14 +66,16 @@ class Budget:
             return "time_budget"
         return ""
 
-    @asynccontextmanager
-    async def admitted(self) -> AsyncIterator[None]:
+    def admitted(self) -> AbstractAsyncContextManager[None]:
         """Hold a call back while those in flight are expected to use up the tokens."""
-        if budget := self._settings.token_budget:
-            async with self._turn:
-                while self._in_flight and self._spent + self._in_flight * self._expected >= budget:
-                    self._call_ended.clear()
-                    await self._call_ended.wait()
+        return self._within(budget) if (budget := self._settings.token_budget) else nullcontext()
+
+    @asynccontextmanager
+    async def _within(self, budget: int) -> AsyncIterator[None]:
+        async with self._turn:
+            while self._in_flight and self._spent + self._in_flight * self._expected >= budget:
+                self._call_ended.clear()
+                await self._call_ended.wait()
         self._in_flight += 1
         try:
             yield

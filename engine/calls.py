@@ -8,43 +8,26 @@ from dataclasses import replace
 from typing import Any
 
 from evothought.engine.budget import Budget
+from evothought.engine.flight import Flight, cancel_after, settled
 from evothought.engine.invocation import Invocation
 from evothought.engine.prompts import Prompt
 from evothought.engine.request import Request, Requests, TooLongError
 from evothought.engine.saved import saved
 from evothought.servers.failures import CallError
 from evothought.servers.watch import Watch
-from evothought.state.calls import Call, usage_of
+from evothought.state.calls import Call, Excerpt, usage_of
 from evothought.state.channels import Json
 from evothought.state.errors import ModelError
 from evothought.state.records import Usage
 from evothought.state.run import State
 
+WAITING = 2
+"""The calls of a phase that wait for a slot. With only one, a vote would look to the slots like a chat."""
+
 
 def derive_seed(*keys: object) -> int:
     """31 bits, which every server accepts."""
     return int.from_bytes(hashlib.sha256(repr(keys).encode()).digest()[:4]) >> 1
-
-
-class Flight:
-    """A call under way. Cancelling it still saves a record, so that a resumed run does not repeat it."""
-
-    def __init__(self, slot: int, deadline: float | None, watch: Watch) -> None:
-        self.slot, self.deadline, self.watch = slot, deadline, watch
-        self.live = False
-        """False if its record came from a checkpoint."""
-        self.sent_at: float | None = None
-        self.timeout: asyncio.Timeout | None = None
-        self.result: asyncio.Future[Call]
-
-    @property
-    def seconds(self) -> float:
-        return 0.0 if self.sent_at is None else asyncio.get_running_loop().time() - self.sent_at
-
-    def cancel(self) -> None:
-        self.deadline = 0.0
-        if self.timeout and not self.timeout.expired():
-            self.timeout.reschedule(0.0)
 
 
 class Calls:
@@ -58,12 +41,17 @@ class Calls:
         budget: Budget,
         invocation: Invocation,
         on_end: Callable[["Calls"], None],
+        *,
+        paced: bool,
     ) -> None:
+        """`paced` needs an operator that launches nothing while it gathers: tasks must keep their order."""
+        self._paced = paced
         self._phase, self._state, self.common = phase, state, common
         self.budget, self._saving, self._on_end = budget, invocation.saving, on_end
         self._first = () if state.clock.step else invocation.first
         self.seed = derive_seed(state.run.settings["seed"], state.problem.question, phase, state.clock.step)
         self._names = {text: name for name, text in state.sources().items()}
+        self._parts: tuple[Prompt, tuple[str | Excerpt, ...]] | None = None
         self.flights: list[Flight] = []
         self.ended: list[Call] = []
         self.usage = Usage()
@@ -74,21 +62,22 @@ class Calls:
         self, prompts: Sequence[Prompt], quorum: int | None = None, watch: Watch | None = None, **how: Any
     ) -> list[Call]:
         """A call for each prompt, in order; see `Step.ask`. `how` goes to each `Request`."""
-        requests = {prompt: Request(prompt, self.common, **how) for prompt in prompts}
+        requests = {prompt: Request(prompt, self.common, **how) for prompt in dict.fromkeys(prompts)}
         while True:
-            flights = [self.launch(requests[prompt], watch and replace(watch)) for prompt in prompts]
+            flights = [self._planned(requests[p], replace(watch) if watch else Watch()) for p in prompts]
+            if flights and quorum is None and self._paced:
+                await self._start_in_turn(flights)
+            else:
+                for flight in flights:
+                    self._start(flight)
             if quorum is not None:
-                await _quorum(flights, quorum)
+                await cancel_after(flights, quorum)
             calls = await settled([flight.result for flight in flights])
             if not self.failed_before_resume(flights, calls):
                 return calls
 
-    def launch(self, request: Request, watch: Watch | None = None) -> Flight:
-        flight = Flight(len(self.flights), self.budget.deadline, watch or Watch())
-        self.flights.append(flight)
-        ahead = self.budget.launch(self._phase, flight.slot)
-        task = saved(lambda: self._make(request, flight, ahead))
-        flight.result = asyncio.ensure_future(self._receive(flight, task))
+    def launch(self, request: Request) -> Flight:
+        self._start(flight := self._planned(request, Watch()))
         return flight
 
     def failed_before_resume(self, flights: Sequence[Flight], calls: Sequence[Call]) -> bool:
@@ -98,46 +87,68 @@ class Calls:
             return False
         if len(sent) == 1 and self._state.population and not self._state.clock.failing:
             return False  # One failed call is no sign that the server is broken.
-        if any(flight.live for flight in flights):
+        if any(flight.made for flight in flights):
             raise ModelError(f"Every call of the phase '{self._phase}' failed. {sent[-1].error}")
         return True
 
+    def _planned(self, request: Request, watch: Watch) -> Flight:
+        slot, deadline = len(self.flights), self.budget.deadline
+        seed, ahead = derive_seed(self.seed, slot), self.budget.launch(self._phase, slot)
+        self.flights.append(Flight(request, watch, slot=slot, seed=seed, ahead=ahead, deadline=deadline))
+        return self.flights[-1]
+
+    def _start(self, flight: Flight) -> None:
+        flight.result = asyncio.ensure_future(self._receive(flight, saved(lambda: self._make(flight))))
+
+    async def _start_in_turn(self, flights: Sequence[Flight]) -> None:
+        """Only as slots come free. Thousands of waiting tasks would fill memory, and slow each collection."""
+        queue = asyncio.Semaphore(WAITING + flights[0].request.backend.limits.slots.free)
+        for started, flight in enumerate(flights):
+            try:
+                await queue.acquire()
+            except asyncio.CancelledError:
+                for earlier in flights[:started]:
+                    earlier.result.cancel()
+                raise
+            flight.queue = queue
+            self._start(flight)
+
     async def _receive(self, flight: Flight, task: Awaitable[Json]) -> Call:
-        call = Call.model_validate(await task)
-        self.ended.append(call)
+        try:
+            stored = await task
+        finally:
+            flight.leave_queue()
+        self.ended.append(call := flight.made or Call.model_validate(stored))
         self.usage += usage_of([call])
         self._on_end(self)
         return call
 
-    async def _make(self, request: Request, flight: Flight, ahead: int) -> Json:
-        flight.live = True
-        seed = derive_seed(self.seed, flight.slot)
-        call = Call(
-            phase=self._phase,
-            slot=flight.slot,
-            seed=seed,
-            status="skipped",
-            judge=request.judge,
-            solves=request.solves,
-        )
+    async def _make(self, flight: Flight) -> Json:
+        flight.made = await self._call(flight.request, flight)
+        return flight.made._stored()
+
+    async def _call(self, request: Request, flight: Flight) -> Call:
         prompt, saving, taken = request.prompt, self._saving, self._taken(request, flight)
         if saving:
+            saving.check()
             saving.on_failure.add(flight.cancel)
         try:
             async with asyncio.timeout_at(flight.deadline) as flight.timeout, self.budget.admitted():
                 async with nullcontext() if taken else request.backend.slot(self.budget):
+                    flight.leave_queue()
                     if saving:
                         await saving.ready()
-                    if refusal := self.budget.refusal(ahead + self._sent_before(flight)):
-                        return call.but(error=refusal)._stored()
-                    if flight.deadline == 0.0:
-                        return call._stored()
+                    refusal = self.budget.refusal(flight.ahead + self._sent_before(flight))
+                    if refusal or flight.deadline == 0.0:
+                        return self._record(flight, status="skipped", error=refusal)
                     if taken:
                         self.budget.charge(taken)
-                        return taken.but(phase=self._phase, shared=True)._stored()
+                        return taken.but(phase=self._phase, shared=True)
                     flight.sent_at = asyncio.get_running_loop().time()
-                    prompt, reply = await request.send(seed, flight.watch)
-                call = call.but(
+                    prompt, reply = await request.send(flight.seed, flight.watch)
+                call = self._record(
+                    flight,
+                    prompt,
                     status="cut_off" if reply.cut_off else "ok",
                     text=reply.text,
                     thinking=reply.thinking,
@@ -151,52 +162,46 @@ class Calls:
                 self.warnings |= dict.fromkeys(reply.warnings)
                 if saving:
                     saving.paid += 1
+                return call
         except TimeoutError:
             if saving:
                 saving.check()  # It leaves no record, so that a resume makes the call.
-            reason = "" if flight.deadline == 0.0 else "time_budget"
-            call = call.but(
-                status="skipped" if flight.sent_at is None else "cancelled",
-                error=reason,
-                arrived_tokens=flight.watch.tokens,
-            )
+            cut: Json = {
+                "error": "" if flight.deadline == 0.0 else "time_budget",
+                "arrived_tokens": flight.watch.tokens,
+            }
+            if flight.sent_at is None:
+                return self._record(flight, status="skipped", **cut)
+            return self._record(flight, prompt, status="cancelled", **cut)
         except TooLongError:
-            call = call.but(status="too_long")
+            return self._record(flight, status="too_long")
         except CallError as error:
-            call = call.but(status="failed", error=str(error))
+            return self._record(flight, prompt, status="failed", error=str(error))
         finally:
             flight.timeout = None
             if saving:
                 saving.on_failure.discard(flight.cancel)
-        if call.sent:
-            shown = None if prompt.longest is None else tuple(solution.id for solution in prompt.solutions)
-            call = call.but(parts=prompt.parts(self._names), shown=shown, seconds=round(flight.seconds, 3))
-        return call._stored()
+
+    def _record(self, flight: Flight, sent: Prompt | None = None, **outcome: Any) -> Call:
+        if sent:
+            shown = None if sent.longest is None else tuple(solution.id for solution in sent.solutions)
+            outcome |= {"parts": self._parts_of(sent), "shown": shown, "seconds": round(flight.seconds, 3)}
+        request = flight.request
+        asked = {"slot": flight.slot, "seed": flight.seed, "judge": request.judge, "solves": request.solves}
+        return Call(phase=self._phase, **asked, **outcome)
 
     def _taken(self, request: Request, flight: Flight) -> Call | None:
         """Another run's reply to this call. A race keeps its quickest, so only a race may take a race's."""
         if not (self._first and request.solves) or flight.watch.window:
             return None
-        wanted, phases = (flight.slot, request.prompt.parts(self._names)), ("sample", self._phase)
+        wanted, phases = (flight.slot, self._parts_of(request.prompt)), ("sample", self._phase)
         return next((c for c in self._first if (c.slot, c.parts) == wanted and c.phase in phases), None)
+
+    def _parts_of(self, prompt: Prompt) -> tuple[str | Excerpt, ...]:
+        """Calls in a row mostly share their prompt."""
+        if self._parts is None or self._parts[0] is not prompt:
+            self._parts = prompt, prompt.parts(self._names)
+        return self._parts[1]
 
     def _sent_before(self, flight: Flight) -> int:
         return flight.slot - sum(call.status == "too_long" and call.slot < flight.slot for call in self.ended)
-
-
-async def settled(work: Sequence[Awaitable[Any]]) -> list[Any]:
-    """Wait for all before raising, so that one call's error does not lose the others' replies."""
-    outcomes = await asyncio.gather(*work, return_exceptions=True)
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return outcomes
-
-
-async def _quorum(flights: Sequence[Flight], enough: int) -> None:
-    waiting = {flight.result for flight in flights}
-    while waiting and enough > 0:
-        done, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
-        enough -= sum(not call.exception() and call.result().status == "ok" for call in done)
-    for flight in flights:
-        flight.cancel()

@@ -32,6 +32,11 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
 
     work: Mapping[str, Node]
 
+    @property
+    def after_start(self) -> list[str]:
+        """Empty where a loop decides."""
+        return [target for source, target in self.builder.edges if source == "start"]
+
     def copy(self, update: dict[str, Any] | None = None) -> Self:
         (graph := super().copy(update)).work = self.work
         return graph

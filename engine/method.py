@@ -79,7 +79,9 @@ class Method(Settings):
         self._check(given)
         if (suited := self._suited(given)) is not self:
             return suited.graph(model, checkpointer=checkpointer, **parts)
-        models = Models(backend_for(model), backend_for(model if given.judge is None else given.judge))
+        models = Models(
+            solver := backend_for(model), solver if given.judge is None else backend_for(given.judge)
+        )
         boundary = Boundary(self.name, self, given, models)
 
         check_slots = Slots(min(CHECKS_AT_ONCE, models.solver.limits.concurrency))

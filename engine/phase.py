@@ -56,7 +56,7 @@ class Phase:
             [*state.problem.all_images, *placeholder_keys(messages)], values, config
         )
         requests = Requests(state.problem, messages, images, self.models, self.settings, rules.kind.request())
-        calls = Calls(self.name, state, requests, budget, invocation, report)
+        calls = Calls(self.name, state, requests, budget, invocation, report, paced=_is_ours(self.operator))
         checks = self._checks(state, rules, budget, invocation)
         step = Step(self.name, state, self.parts, calls, rules_given, checks, changes)
 
@@ -127,6 +127,10 @@ class Phase:
         if not isinstance(returned, Sequence) or not all(isinstance(c, Candidate) for c in returned):
             raise InputError(f"The operator '{self.name}' must return a list of candidates, or None.")
         return list(returned)
+
+
+def _is_ours(operator: Operator) -> bool:
+    return getattr(operator, "__module__", "").startswith("evothought.")
 
 
 def _report(

@@ -10,16 +10,19 @@ from functools import partial
 from typing import Any, Unpack
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import MessageLikeRepresentation, RemoveMessage
+from langchain_core.messages import BaseMessage, MessageLikeRepresentation, RemoveMessage
 from langgraph.graph import START
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from evothought.engine.boundary import run_info
+from evothought.engine.first_checkpoint import save_first, stay_whole
 from evothought.engine.index import index_run, stored_result
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
 from evothought.engine.trail import OnCheckpoint, Trail
 from evothought.servers.connect import backend_for, connect
+from evothought.servers.listeners import listeners
 from evothought.servers.loops import run_sync
 from evothought.state import limits
 from evothought.state.calls import Call
@@ -31,6 +34,7 @@ from evothought.state.messages import as_messages
 from evothought.state.private import CHECKPOINTER
 from evothought.state.records import Progress, Result
 from evothought.state.run import Problem, RunInfo, State
+from evothought.state.stores.database import Database
 from evothought.state.stores.opening import StoreLocation, open_store
 from evothought.state.stores.store import Store, state_of, thread
 
@@ -151,19 +155,23 @@ class Runner:
         stop_before: Sequence[str] = (),
         first: Sequence[Call] = (),
         on_checkpoint: OnCheckpoint | None = None,
+        new: bool = False,
     ) -> Result | None:
         """Begin or resume a run. None means that it paused before one of the nodes in `stop_before`.
 
         `first` are other runs' first calls, whose replies this one may take.
         `on_checkpoint` is given all the checkpoints of a new run, and none of one that was stored before.
+        `new` vouches that it was not.
         """
-        named = run_id is not None
+        new = new or run_id is None
         run_id = new_run_id() if run_id is None else check_run_id(run_id)
         given, parts = _input(question, images), Parts(**self._parts)
         # Checked before anything is stored, so that bad input or a dead server leaves no run behind.
-        problem, _ = await problem_of(given.get("question"), images, given["messages"], parts.verbatim)
+        problem, attachments = await problem_of(
+            given.get("question"), images, given["messages"], parts.verbatim
+        )
         async with self.store.hold(run_id) if self.store and not self._held else nullcontext():
-            saved = await self.store.saver.aget_tuple(thread(run_id)) if self.store and named else None
+            saved = await self.store.saver.aget_tuple(thread(run_id)) if self.store and not new else None
             if saved and (state := state_of(saved)):
                 runner = self._continuing(run_id, state, problem)
                 if not (result := stored_result(saved)) or self._backend.named:
@@ -176,6 +184,10 @@ class Runner:
             if saved:  # It died before its first node ended.
                 given["messages"].insert(0, RemoveMessage(REMOVE_ALL_MESSAGES))
             trail = Trail(self.store, on_checkpoint) if self.store and not saved else None
+            if trail and not (attachments or stop_before) and self._begins_directly(given["messages"]):
+                run = await run_info(self.method.name, self.method, parts, self._backend)
+                await save_first(trail, run_id, run, problem, given["messages"], self.graph.after_start)
+                return await self.drive(None, run_id, on_progress, (), trail, first=first)
             return await self.drive(given, run_id, on_progress, stop_before, trail, first=first)
 
     async def drive(
@@ -208,7 +220,7 @@ class Runner:
                         result = event.get("result")
                     elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
                         await shown
-            head = trail and trail.head
+            head = trail.head if trail else None
         finally:
             if self.store:
                 with suppress(StoreError), self.store.explained():  # The run's own error says more.
@@ -224,6 +236,11 @@ class Runner:
     async def check_model(self, run_id: str, state: State) -> None:
         if (name := await self._backend.name()) != state.run.model:
             raise _refusal(run_id, f"the model {state.run.model}, not {name}")
+
+    def _begins_directly(self, messages: Sequence[BaseMessage]) -> bool:
+        """Not where a tracer, or an app that reads its own checkpointer, would miss the first steps."""
+        unseen = isinstance(self.store, Database) and not listeners()
+        return bool(unseen and self.graph.after_start and stay_whole(messages))
 
     def _continuing(self, run_id: str, state: State, problem: Problem) -> "Runner":
         """The runner that may go on with a stored run. It keeps the prompts that the run began with."""

@@ -10,8 +10,9 @@ from typing import Any
 from evothought.answers import Tally
 from evothought.answers.rules import Rules
 from evothought.answers.short.kind import BOXED
-from evothought.engine.calls import Calls, settled
+from evothought.engine.calls import Calls
 from evothought.engine.fitness import Checks, scored
+from evothought.engine.flight import settled
 from evothought.engine.invocation import PROBED
 from evothought.engine.prompts import FOLLOW_UP, REPAIR, Prompt
 from evothought.engine.settings import Parts

@@ -22,10 +22,14 @@ class Trail(Wrapping):
         self.name, self._on_checkpoint = store.name, on_checkpoint
         self.head: CheckpointTuple | None = None
         self._returned: list[tuple[str, str, Any]] = []
+        self._begun = False
         self._error: Exception | None = None
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await self.inner.aget_tuple(config) if self.head else None
+        if not self._begun:  # The graph's first reading.
+            self._begun = True
+            return self.head
+        return await self.inner.aget_tuple(config)
 
     async def aput(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, *more: Any

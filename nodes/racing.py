@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from langgraph.config import get_config
 
-from evothought.engine.calls import Flight, settled
+from evothought.engine.flight import Flight, settled
 from evothought.engine.request import Request
 from evothought.engine.saved import already_saved
 from evothought.engine.step import Step

@@ -39,6 +39,10 @@ class Backend:
         """A place among the calls in flight, for a call of this run. Runs share the places fairly."""
         return self.limits.slots.of(run)
 
+    def here(self) -> "Backend":
+        """For any number of calls from the present context, which it need then look at only once."""
+        return self
+
     async def reach(self) -> None:
         """Make first contact."""
 

@@ -15,7 +15,7 @@ class Slots:
     """
 
     def __init__(self, size: int) -> None:
-        self.size = self._free = size
+        self.size = self.free = size
         self._held: Counter[Hashable] = Counter()
         self._queues: dict[Hashable, dict[asyncio.Future[None], None]] = {}
         """Each run's waiters in order. The run that was served longest ago comes first."""
@@ -24,7 +24,7 @@ class Slots:
 
     @property
     def taken(self) -> int:
-        return self.size - self._free
+        return self.size - self.free
 
     @asynccontextmanager
     async def of(self, run: Hashable) -> AsyncIterator[None]:
@@ -42,8 +42,8 @@ class Slots:
 
     async def _take(self, run: Hashable) -> None:
         with self._lock:
-            if self._free:
-                self._free -= 1
+            if self.free:
+                self.free -= 1
                 self._held[run] += 1
                 return
             self._queues.setdefault(run, {})[turn := asyncio.get_running_loop().create_future()] = None
@@ -72,7 +72,7 @@ class Slots:
                 self._held[run] += 1
                 _wake(turn)
             else:
-                self._free += 1
+                self.free += 1
 
     def _next_run(self) -> Hashable:
         """The run that holds the fewest slots.

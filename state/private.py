@@ -2,8 +2,9 @@
 
 import ast
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from langchain_core.language_models import BaseChatModel
@@ -20,6 +21,8 @@ RETURNED = "__return__"
 """The channel in which a task's result is saved."""
 TASK_NOTE = "During task"
 """How the note begins that LangGraph adds to an error for each task that it passed through."""
+CHECKPOINT_LAYOUT = 4
+"""The `v` of the checkpoints that a graph saves."""
 _DUE = "branch:to:"
 _CALL = "__pregel_call"
 
@@ -54,6 +57,11 @@ def due_nodes(saved: CheckpointTuple) -> tuple[str, ...]:
     """The nodes that run next. Asking the graph would need the run's method, which a reader may lack."""
     channels = saved.checkpoint["channel_values"]
     return tuple(sorted(name.removeprefix(_DUE) for name in channels if name.startswith(_DUE)))
+
+
+def due(nodes: Iterable[str]) -> dict[str, None]:
+    """The values in a checkpoint that make these nodes run next."""
+    return dict.fromkeys(_DUE + name for name in nodes)
 
 
 def saved_errors(saved: CheckpointTuple) -> list[tuple[str, str]]:
@@ -92,9 +100,8 @@ def openai_result(model: Any, reply: Any) -> ChatResult:
 
 def event_parser() -> Callable[[bytes], Iterator[tuple[str | None, str]]]:
     """The openai SDK's parser of server-sent events: from a stream's next bytes to each name and data."""
-    from openai._streaming import SSEDecoder, _SSELineDecoder
-
-    lines, decode = _SSELineDecoder().feed, SSEDecoder().decode
+    sdk = _streaming()
+    lines, decode = sdk._SSELineDecoder().feed, sdk.SSEDecoder().decode
 
     def parse(chunk: bytes) -> Iterator[tuple[str | None, str]]:
         for line in lines(chunk):
@@ -102,3 +109,10 @@ def event_parser() -> Callable[[bytes], Iterator[tuple[str | None, str]]]:
                 yield event.event, event.data
 
     return parse
+
+
+@cache
+def _streaming() -> Any:
+    from openai import _streaming  # Slow to import, and reading a store does not need it.
+
+    return _streaming

@@ -1,16 +1,16 @@
 """The engine's way to a remote server. It goes through LangChain only when someone is listening there."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
-from langchain_core.callbacks import AsyncCallbackManager
 from langchain_core.globals import get_llm_cache
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableBinding
-from langchain_core.runnables.config import var_child_runnable_config
 
 from evothought.servers.backend import MAX_TOKENS, Backend
+from evothought.servers.listeners import listeners
 from evothought.servers.remote.model import WATCH, ServerModel
 from evothought.servers.replies import ModelReply, from_completion
 from evothought.servers.watch import Watch
@@ -20,6 +20,7 @@ from evothought.state.messages import as_openai
 
 class RemoteBackend(Backend):
     model: ServerModel
+    _unobserved = False
 
     def __init__(self, model: ServerModel, bindings: Sequence[Any] = ()) -> None:
         super().__init__(model, bindings)
@@ -29,6 +30,9 @@ class RemoteBackend(Backend):
             type(each) is RunnableBinding and not (each.config_factories or each.config.get("callbacks"))
             for each in bindings
         )
+
+    def here(self) -> Backend:
+        return self if self._observed() else self._direct
 
     async def reach(self) -> None:
         if not self._server.discovery.done:
@@ -50,7 +54,7 @@ class RemoteBackend(Backend):
 
     async def _complete(self, messages: Sequence[BaseMessage], watch: Watch, sampling: Json) -> ModelReply:
         watch.tokens = 0  # A call that is cancelled while it waits for its turn has cost nothing.
-        if self._observed():
+        if not self._unobserved and self._observed():
             self.model.model_name = self._name
             before = WATCH.set(watch)
             try:
@@ -72,10 +76,12 @@ class RemoteBackend(Backend):
     def _fields(self) -> tuple[Json, Json]:
         return self.model.fields(**self._bound)
 
+    @cached_property
+    def _direct(self) -> Backend:
+        (direct := copy(self))._unobserved = True
+        return direct
+
     def _observed(self) -> bool:
         """Whether a callback, a tracer, a cache or a wrapper has a part in this call."""
-        inherited = (var_child_runnable_config.get() or {}).get("callbacks")
-        listening = AsyncCallbackManager.configure(
-            inherited, self.model.callbacks, self.model.verbose
-        ).handlers
+        listening = listeners(self.model.callbacks, self.model.verbose)
         return bool(listening or not self._only_fields_bound or get_llm_cache())

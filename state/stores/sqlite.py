@@ -140,6 +140,9 @@ class SqliteStore(Database):
             # Small pages waste less beside a reply. NORMAL survives kill -9 without an fsync for each call.
             new = "PRAGMA page_size=1024; PRAGMA auto_vacuum=INCREMENTAL;" * (not self.path.stat().st_size)
             self._tables.conn.executescript(f"{new} PRAGMA synchronous=NORMAL;")
+            # The log is copied to the file every 4 MB, as it is by default with larger pages.
+            (page,) = self._tables.conn.execute("PRAGMA page_size").fetchone()
+            self._tables.conn.execute(f"PRAGMA wal_autocheckpoint={2**22 // page}")
             self._tables.setup()
             self._tables.conn.executescript(";".join([*TABLES, f"CREATE INDEX {BY_TIME}"]))
             self._ready = True

@@ -76,9 +76,27 @@ async def test_a_chat_on_another_thread_waits_for_one_round_of_calls_at_most(ser
     await until(lambda: server.in_flight == 4)
     chat = asyncio.create_task(asyncio.to_thread(asyncio.run, solve("Chat?", "cot", model=model)))
     queues = backend_for(model).limits.slots._queues
-    await until(lambda: sum(map(len, list(queues.values()))) == 61 and server.in_flight == 4)
+    await until(lambda: len(queues) == 5 and server.in_flight == 4)
     for _ in range(65):
         server.loop.call_soon_threadsafe(turns.release)
     await asyncio.gather(chat, *votes)
     assert next(seen.number for seen in server.requests if "Chat?" in seen.prompt) < 4 + 8
     assert server.peak == 4
+
+
+async def test_calls_that_wait_for_a_slot_are_few_tasks_and_all_count_as_launched(server):
+    async def script(seen):
+        await turns.acquire()
+        return varied(seen)
+
+    server.script, model, turns = script, connect(server.url, concurrency=4), asyncio.Semaphore(0)
+    events = []
+    vote = asyncio.create_task(
+        solve("Why?", MajorityVote(population=200), model=model, on_progress=events.append)
+    )
+    await until(lambda: server.in_flight == 4)
+    assert len(asyncio.all_tasks()) < 50
+    for _ in range(200):
+        server.loop.call_soon_threadsafe(turns.release)
+    assert (await vote).usage.calls == 200 and server.peak == 4
+    assert {event.calls_launched for event in events if event.kind == "call_end"} == {200}

@@ -1,5 +1,7 @@
 """Each private part of another library that we lean on, seen on that library alone."""
 
+import gc
+
 import pytest
 from langchain_core.language_models import FakeListChatModel, FakeMessagesListChatModel
 from langchain_openai import ChatOpenAI
@@ -31,10 +33,28 @@ async def test_what_langgraph_gives_a_node_and_saves_of_it():
     head = await saver.aget_tuple(THREAD)
     assert seen == {"place": head.config, "saver": saver}
     assert private.due_nodes(head) == ("node",)
+    assert private.due(["node"]).items() <= head.checkpoint["channel_values"].items()
+    assert head.checkpoint["v"] == private.CHECKPOINT_LAYOUT
     assert private.saved_errors(head) == [("ValueError", "it's broken")]
     assert (private.RETURNED, {"kept": 1}) in [write[1:] for write in head.pending_writes]
     assert all(private.is_bookkeeping(channel) for _, channel, _ in head.pending_writes)
     assert raised.value.__notes__[0].startswith(private.TASK_NOTE)
+
+
+async def test_langgraph_s_loop_is_freed_once_it_is_untied():
+    loops = []
+
+    async def node(state, config):
+        loops.append(private.loop_of(config))
+
+    graph = StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile(InMemorySaver())
+    gc.disable()
+    try:
+        await graph.ainvoke({"messages": []}, THREAD)
+        private.untie(loops[0])
+        assert loops[0]() is None
+    finally:
+        gc.enable()
 
 
 def test_a_subclass_of_a_compiled_graph_survives_copying():

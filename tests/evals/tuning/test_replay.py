@@ -10,7 +10,8 @@ from benchmarks.replay import race
 from benchmarks.rollouts import YEARS, pooled, read_rollouts
 from evothought import AdaptiveVote, connect, solve
 from evothought.answers import tally
-from evothought.engine.calls import Calls, Flight, derive_seed
+from evothought.engine.calls import Calls, derive_seed
+from evothought.engine.flight import Flight
 from evothought.evals.scoring.metrics import auroc
 from evothought.evals.tuning.recordings import Orders, Recording
 from evothought.evals.tuning.replay import evidence_in, replay, vote

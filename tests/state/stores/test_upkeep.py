@@ -159,6 +159,11 @@ class Filling(InMemorySaver):
 
 @pytest.mark.parametrize("inside_an_app", [False, True])
 async def test_a_failed_write_stops_the_spending_and_says_what_was_saved(server, inside_an_app):
+    async def script(seen):
+        await asyncio.sleep(0.01)  # An instant reply can come before the one before it reaches the store.
+        return varied(seen)
+
+    server.script = script
     saver, method, model = Filling(), MajorityVote(population=256), connect(server.url, concurrency=4)
     app = (
         StateGraph(MessagesState)
@@ -179,6 +184,22 @@ async def test_a_failed_write_stops_the_spending_and_says_what_was_saved(server,
     saver.room, before = 1000, len(server.requests)
     await run(None)
     assert len(server.requests) - before == 256 - 17
+
+
+async def test_after_a_failed_write_a_run_does_not_wait_for_slots_that_others_hold(server):
+    async def script(seen):
+        await asyncio.sleep(0.01 if "Why?" in seen.prompt else 600)
+        return varied(seen)
+
+    server.script, saver, model = script, Filling(), connect(server.url, concurrency=2)
+    saver.room = 0
+    failing = asyncio.create_task(solve("Why?", MajorityVote(population=64), model=model, store=saver))
+    await until(lambda: server.requests)
+    other = asyncio.create_task(solve("How?", MajorityVote(population=8), model=model))
+    with pytest.raises(StoreError, match="No space left"):
+        await asyncio.wait_for(failing, 30)
+    other.cancel()
+    await asyncio.wait([other])
 
 
 async def test_a_missing_piece_is_damage(store, model):
