@@ -35,8 +35,8 @@ class _Actor:
     async def run(self, job: Assignment) -> GradedRun:
         return await self._worker.run(job)
 
-    async def vacancy(self) -> None:
-        await self._worker.vacancy()
+    async def vacancy(self) -> int:
+        return await self._worker.vacancy()
 
     async def under_way(self) -> Usage:
         return await self._worker.under_way()
@@ -55,8 +55,8 @@ class _RemoteWorker:
         outcome: GradedRun = await _answer(self.actor.run.remote(job))
         return outcome
 
-    async def vacancy(self) -> None:
-        await _answer(self.actor.vacancy.remote())
+    async def vacancy(self) -> int:
+        return int(await _answer(self.actor.vacancy.remote()))
 
     async def under_way(self) -> Usage:
         usage: Usage = await _answer(self.actor.under_way.remote())

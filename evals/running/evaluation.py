@@ -83,6 +83,12 @@ async def evaluate(
 
 
 async def _summary(folder: Folder, questions: QuestionSet, parts: GivenParts, exact: bool) -> Summary:
+    if all(
+        folder.counts[label].most_samples * arm.trials <= 1 for label, arm in folder.manifest.methods.items()
+    ):
+        return await folder.summarised(
+            (None, rows) for rows in folder.by_question()
+        )  # No vote needs a question.
     return await folder.summarised(
         (Marker(q, Parts(**q.parts(parts)).rules(Settings(), q.text), exact=exact), rows)
         for q, rows in zip(questions, folder.by_question(), strict=True)
@@ -101,8 +107,9 @@ async def _workers(
         async with ray_workers(setup, folder.arms, location, exact=exact) as workers:
             yield workers
     else:
+        empty = not (setup.store or Path(location).exists())
         async with open_store(location) as store:
-            yield [LocalWorker(folder.arms, model, parts, store, exact=exact)]
+            yield [LocalWorker(folder.arms, model, parts, store, exact=exact, empty=empty)]
 
 
 async def _name_of(location: str | None) -> str | None:

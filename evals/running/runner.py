@@ -54,20 +54,20 @@ class Dispatcher:
         # Runs that are between phases hold no slot, so there are more runs than slots; but not without end.
         most = worker.concurrency * 3 // 2 + 1
         running: set[asyncio.Task[None]] = set()
-        calls = 0
+        room = worker.concurrency / 4  # The calls to start before looking again.
         async with asyncio.TaskGroup() as tasks:
             while self._unstarted:
                 if len(running) >= most:
                     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                     continue
                 # The last runs all start early, or their phases would trail on alone, one after another.
-                if calls >= worker.concurrency / 4 and self._unstarted > 2 * len(running):
+                if room <= 0 and self._unstarted > 2 * len(running):
                     await asyncio.sleep(0)
-                    await worker.vacancy()
-                    calls = 0
+                    # A few more than fit. Many runs that start together set off the garbage collector.
+                    room = min(await worker.vacancy() + worker.concurrency / 32, worker.concurrency / 4)
                     continue
                 self._unstarted -= len(jobs := next(self._jobs))
-                calls += self.folder.arms[jobs[0].label].population
+                room -= self.folder.arms[jobs[0].label].population
                 running.add(task := tasks.create_task(self._in_turn(worker, jobs)))
                 task.add_done_callback(running.discard)
 

@@ -66,7 +66,7 @@ class SavedEval:
                 yield outcomes
 
     async def summary(self) -> Summary:
-        """The saved one, unless there are newer rows. Then it lacks maj@k, which needs the questions."""
+        """The saved one, unless there are newer rows. Then it lacks the votes, which need the questions."""
         with suppress(FileNotFoundError, ValidationError):
             saved = Summary.model_validate_json((self.path / SUMMARY).read_bytes())
             runs = {label: self.counts[label].runs for label in self.manifest.methods}

@@ -47,8 +47,8 @@ class Worker(Protocol):
     async def run(self, job: Assignment) -> GradedRun:
         """Solve and grade. Only an error that would fail every other run too is raised."""
 
-    async def vacancy(self) -> None:
-        """Wait until the runs under way leave a slot of the model unused."""
+    async def vacancy(self) -> int:
+        """Wait until the runs under way leave slots of the model unused, and say how many."""
 
     async def under_way(self) -> Usage:
         """What the unfinished runs have spent."""
@@ -56,8 +56,17 @@ class Worker(Protocol):
 
 class LocalWorker:
     def __init__(
-        self, arms: Mapping[str, Arm], model: BaseChatModel, parts: GivenParts, store: Store, *, exact: bool
+        self,
+        arms: Mapping[str, Arm],
+        model: BaseChatModel,
+        parts: GivenParts,
+        store: Store,
+        *,
+        exact: bool,
+        empty: bool = False,
     ) -> None:
+        """`empty` says that the store holds no run, so that none need be looked for."""
+        self._empty = empty
         self._arms, self._model, self._parts, self._store, self._exact = arms, model, parts, store, exact
         self._limits = backend_for(model).limits
         self.concurrency = self._limits.concurrency
@@ -84,6 +93,7 @@ class LocalWorker:
                 on_progress=note,
                 on_checkpoint=history.add,
                 first=first,
+                new=self._empty,
             )
             if not history.checkpoints:  # It was begun earlier.
                 await history.read(self._store, job.run_id)
@@ -98,15 +108,15 @@ class LocalWorker:
             self._starting.discard(started)
             self._spent.pop(job.run_id, None)
 
-    async def vacancy(self) -> None:
+    async def vacancy(self) -> int:
         while self._starting:
             await self._starting.pop().wait()
         # Slots are given in turn, so ours comes once no call is left waiting.
         async with self._limits.slots:
-            pass
+            return self._limits.slots.free + 1
 
     async def under_way(self) -> Usage:
-        return sum(self._spent.values(), Usage())
+        return sum((usage for usage in self._spent.values() if usage.calls), Usage())
 
     def _runner(self, job: Assignment, parts: GivenParts) -> Runner:
         """One serves all the questions that bring no kind of their own."""

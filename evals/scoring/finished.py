@@ -40,10 +40,9 @@ class History:
     def add(self, saved: CheckpointTuple) -> None:
         """Take in the checkpoints, oldest first."""
         self.checkpoints += 1
-        if (state := state_of(saved)) is None:
-            return
-        self.seconds = max(self.seconds, state.clock.seconds)
-        self.probed = state.notes.get(PROBED) or self.probed
+        values = saved.checkpoint["channel_values"]
+        self.seconds = max(self.seconds, values.get("clock", {}).get("seconds", 0.0))
+        self.probed = values.get("notes", {}).get(PROBED) or self.probed
         calls = calls_among(saved_results(saved))
         if shared := [call for call in calls if call.shared]:
             self.shared += usage_of(shared)
@@ -52,7 +51,9 @@ class History:
             self.malformed += bool(
                 self.kind.fault(Candidate(id="", text=call.text, tool_calls=call.tool_calls))
             )
-        if state.generation not in self.born and (living := [*state.population, *state.offspring]):
+        peopled = values.get("population") or values.get("offspring")
+        if peopled and values.get("generation", 0) not in self.born and (state := state_of(saved)):
+            living = [*state.population, *state.offspring]
             bare = [c.but(text="", feedback="", answer=self.kind.answer_of(c)) for c in living]
             self.born[state.generation] = _Born(bare, state.usage.total_tokens, state.clock.seconds)
 
@@ -96,7 +97,7 @@ async def _marked(marker: Marker, answers: Iterable[str | None]) -> list[Graded]
 
 async def _generation(marker: Marker, born: _Born) -> Generation:
     answers, fittest = [c.answer for c in born.population], max(born.population, key=fitness_of)
-    pick = (await marker.rules.tally(answers)).winner if fittest.fitness is None else fittest.answer
+    pick = await marker.winner(answers) if fittest.fitness is None else fittest.answer
     vote, *members = await _marked(marker, [pick, *answers])
     share = None if vote.correct is None else sum(bool(m.correct) for m in members) / len(members)
     return Generation(vote=vote.correct, share=share, tokens=born.tokens, seconds=born.seconds)

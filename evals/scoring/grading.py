@@ -1,7 +1,7 @@
 """Whether an answer meets a question's gold answer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from string import ascii_uppercase
 from typing import NamedTuple, cast
@@ -32,6 +32,13 @@ class Marker:
         self.question, self.rules = question, rules
         self._grader = _BY_TASK[question.task.name] if question.task else _exact if exact else _equivalent
         self._marks: dict[str | None, Mark] = {}
+        self._winners: dict[tuple[str | None, ...], str | None] = {}
+
+    async def winner(self, answers: Sequence[str | None]) -> str | None:
+        """Of a plain vote. Small votes repeat each other."""
+        if (ballots := tuple(answers)) not in self._winners:
+            self._winners[ballots] = (await self.rules.tally(answers)).winner
+        return self._winners[ballots]
 
     async def mark(self, answer: str | None) -> Mark:
         if (gold := self.question.gold) is None:

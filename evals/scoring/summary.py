@@ -30,7 +30,7 @@ async def summarise(
     methods: Mapping[str, tuple[Entry, Totals]],
     rows: Iterable[tuple[Marker | None, list[GradedRun]]],
 ) -> Summary:
-    """`blank` with its figures. Only a question with a marker counts in maj@k."""
+    """`blank` with its figures. Only a question with a marker counts in a vote of several samples."""
     sums = {label: _Sums(*method) for label, method in methods.items()}
     pairs = defaultdict[tuple[str, str], Counter[tuple[Scores, Scores]]](Counter)
     for marker, outcomes in rows:
@@ -124,9 +124,11 @@ class _Sums:
         """The trials' samples are independent, so they are pooled. maj@k is a mean over disjoint votes."""
         verdicts, right = dict(samples), [bool(sample.correct) for sample in samples]
         for k in (k for k in self._sample_ks if k <= len(samples)):
-            votes = [samples[start : start + k] for start in range(0, len(samples) - k + 1, k)]
-            if marker:
-                winners = [(await marker.rules.tally([s.answer for s in vote])).winner for vote in votes]
+            if k == 1:
+                self._at["maj"][k][(fmean(right),)] += 1
+            elif marker:
+                votes = [samples[start : start + k] for start in range(0, len(samples) - k + 1, k)]
+                winners = [await marker.winner([sample.answer for sample in vote]) for vote in votes]
                 # A vote by field may put together an answer that no sample gave.
                 won = [verdicts[w] if w in verdicts else (await marker.mark(w)).correct for w in winners]
                 self._at["maj"][k][(fmean(map(bool, won)),)] += 1
