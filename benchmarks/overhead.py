@@ -78,6 +78,15 @@ def main() -> None:
     args = parser.parse_args()
     with ScriptedServer() as server, tempfile.TemporaryDirectory() as folder:
         commands = {name: eval_command(name, args.calls, server.url, Path(folder)) for name in args.methods}
+        if "cot" in args.methods:
+            script = str(Path(__file__).with_name("solve_client.py"))
+            commands["cot, by solve"] = [
+                sys.executable,
+                script,
+                server.url,
+                str(args.calls),
+                f"{folder}/runs.db",
+            ]
         if args.its_hub:
             script = str(Path(__file__).with_name("its_hub_client.py"))
             commands = {"its-hub": [args.its_hub, script, server.url, str(args.calls // 16)], **commands}
