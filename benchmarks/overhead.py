@@ -1,4 +1,4 @@
-"""What the client costs: `evothought eval` and its-hub against one simulated server on loopback.
+"""What the client costs: ours and its-hub side by side, each against a simulated server on loopback.
 
 python -m benchmarks.overhead [--its-hub PYTHON_OF_ITS_OWN_ENVIRONMENT]
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ import psutil
 from tests.support.server import ScriptedServer, Seen
 
 IN_FLIGHT = 256
+ITS_IN_FLIGHT = 100  # It leaves aiohttp's pool at its default.
 REPLY = "Each step follows from the one before it. " * 48  # 2 KB.
 EVALS = {
     "majority_vote": (16, ["population=16"]),
@@ -76,7 +78,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5, help="the mean time of a reply")
     parser.add_argument("--methods", nargs="*", choices=EVALS, default=list(EVALS))
     args = parser.parse_args()
-    with ScriptedServer() as server, tempfile.TemporaryDirectory() as folder:
+    with (
+        ScriptedServer() as server,
+        ScriptedServer() as other,
+        ThreadPoolExecutor(1) as pool,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         commands = {name: eval_command(name, args.calls, server.url, Path(folder)) for name in args.methods}
         if "cot" in args.methods:
             script = str(Path(__file__).with_name("solve_client.py"))
@@ -87,18 +94,18 @@ def main() -> None:
                 str(args.calls),
                 f"{folder}/runs.db",
             ]
-        if args.its_hub:
-            script = str(Path(__file__).with_name("its_hub_client.py"))
-            commands = {"its-hub": [args.its_hub, script, server.url, str(args.calls // 16)], **commands}
-        print("| Client | Calls | Wall time over the ideal | CPU a call | To its-hub's | Peak memory |")
-        print("|---|---|---|---|---|---|")
-        theirs = 0.0
+        script = str(Path(__file__).with_name("its_hub_client.py"))
+        its_hub = [args.its_hub, script, other.url, str(args.calls * ITS_IN_FLIGHT // IN_FLIGHT // 16)]
+        print("| Client | Calls | Wall time over the ideal | CPU a call | its-hub's | Ratio | Peak memory |")
+        print("|---|---|---|---|---|---|---|")
         for name, command in commands.items():
+            # At the same time, as a shared machine's speed drifts by a quarter within minutes.
+            beside = args.its_hub and pool.submit(measure, other, its_hub, args.seconds)
             calls, wall, cpu, memory = measure(server, command, args.seconds)
-            theirs = cpu if name == "its-hub" else theirs
-            ratio = f"{cpu / theirs:.1f}×" if theirs else ""
+            compared = f"{(theirs := beside.result()[2]):.2f} ms | {cpu / theirs:.1f}×" if beside else "|"
             print(
-                f"| {name} | {calls:,} | {wall:.2f}× | {cpu:.1f} ms | {ratio} | {memory:.0f} MB |", flush=True
+                f"| {name} | {calls:,} | {wall:.2f}× | {cpu:.1f} ms | {compared} | {memory:.0f} MB |",
+                flush=True,
             )
 
 

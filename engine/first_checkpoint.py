@@ -16,7 +16,8 @@ from evothought.state.run import Problem, RunInfo
 
 def stay_whole(messages: Sequence[BaseMessage]) -> bool:
     """Whether a graph's state takes them as they are. It merges those that share an id, and gives ids."""
-    return not messages or add_messages([], [*messages]) == [*messages]
+    given: list[Any] = list(messages)
+    return not given or add_messages([], given) == given
 
 
 async def save_first(
