@@ -1,6 +1,6 @@
 """A new run's first checkpoint, saved directly.
 
-The graph takes two steps and three checkpoints to get there, which is a tenth of what a one-call run costs.
+The graph takes two steps and three checkpoints to get there, about a tenth of what a one-call run costs.
 """
 
 from collections.abc import Sequence
