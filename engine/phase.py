@@ -130,7 +130,7 @@ class Phase:
 
 
 def _is_ours(operator: Operator) -> bool:
-    return getattr(operator, "__module__", "").startswith("evothought.")
+    return str(getattr(operator, "__module__", "")).startswith("evothought.")
 
 
 def _report(

@@ -83,12 +83,9 @@ async def evaluate(
 
 
 async def _summary(folder: Folder, questions: QuestionSet, parts: GivenParts, exact: bool) -> Summary:
-    if all(
-        folder.counts[label].most_samples * arm.trials <= 1 for label, arm in folder.manifest.methods.items()
-    ):
-        return await folder.summarised(
-            (None, rows) for rows in folder.by_question()
-        )  # No vote needs a question.
+    pools = (folder.counts[label].most_samples * arm.trials for label, arm in folder.manifest.methods.items())
+    if max(pools, default=0) <= 1:  # Only a vote needs its question.
+        return await folder.summarised((None, rows) for rows in folder.by_question())
     return await folder.summarised(
         (Marker(q, Parts(**q.parts(parts)).rules(Settings(), q.text), exact=exact), rows)
         for q, rows in zip(questions, folder.by_question(), strict=True)

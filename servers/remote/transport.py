@@ -58,6 +58,7 @@ async def request(
     """
     session = await loop_session()
     silence, began = _Silence(seconds), time.monotonic()
+    data = None if body is None else aiohttp.BytesPayload(_written(body), content_type="application/json")
     # Timers and pooled connections outlive the call with a copy of its context, which holds its whole run.
     config = var_child_runnable_config.set(None)
     try:
@@ -66,9 +67,7 @@ async def request(
             session.request(
                 "GET" if body is None else "POST",
                 address.url(route),
-                data=None
-                if body is None
-                else aiohttp.BytesPayload(_written(body), content_type="application/json"),
+                data=data,
                 headers=address.headers,
                 proxy=address.proxy,
                 ssl=address.trust or True,
@@ -78,7 +77,7 @@ async def request(
         ):
             silence.broken()
             if listener and not listener.live and (beat := _beat(began, silence)):
-                await _until(beat)
+                await _rest(response, beat)
             if listener and response.status == 200 and response.content_type == "text/event-stream":
                 return await _listen(response, listener, silence, address)
             content = bytearray()
@@ -173,9 +172,8 @@ async def _listen(
             silence.allow(STALL_SECONDS)
         else:
             silence.broken()
-        if (beat := _beat(began, silence)) >= STREAM_BEAT and not (
-            listener.live or events.done or events.unwanted
-        ):
+        hurried = listener.live or events.done or events.unwanted
+        if not hurried and (beat := _beat(began, silence)) >= STREAM_BEAT:
             await _rest(response, beat)
 
 
@@ -185,15 +183,12 @@ def _beat(began: float, silence: _Silence) -> float:
     return next((beat for beat in BEATS if beat <= longest), 0.0) if longest >= BEATS[-1] else 0.0
 
 
-async def _until(beat: float) -> None:
-    await asyncio.sleep(beat - time.monotonic() % beat)
-
-
 async def _rest(response: aiohttp.ClientResponse, beat: float) -> None:
-    """Let tokens gather in the socket."""
+    """Let tokens gather in the socket. aiohttp would drop those it had read, if it then saw a break."""
     if wire := response.connection and response.connection.transport:
         wire.pause_reading()
-        await _until(beat)
+    await asyncio.sleep(beat - time.monotonic() % beat)
+    if wire:
         wire.resume_reading()
 
 
@@ -201,7 +196,7 @@ def _written(body: Json) -> bytes:
     try:
         return to_json(body)
     except ValueError:
-        return json.dumps(body).encode()  # It takes ten times as long, but allows half a surrogate pair.
+        return json.dumps(body).encode()  # It is slower, but allows half a surrogate pair.
 
 
 def _parsed(content: str | bytearray, address: Address) -> Any:

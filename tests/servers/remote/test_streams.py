@@ -96,6 +96,20 @@ async def test_half_a_surrogate_pair_in_a_request_is_sent_escaped(server, backen
     assert server.requests[0].body["messages"][0]["content"] == "é \ud83d"
 
 
+async def test_a_late_reply_is_kept_when_its_connection_breaks_before_it_is_read(
+    server, backend, monkeypatch
+):
+    async def script(seen):
+        await (await open_stream(seen)).write(events(chunk({"content": "Hi"}), *END[:-1]))
+        await asyncio.sleep(0.01)
+        seen.http.transport.close()
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(transport, "_beat", lambda *_: 0.5)
+    server.script = script
+    assert (await backend.complete(ASK)).text == "Hi" and len(server.requests) == 1
+
+
 async def test_a_finished_reply_is_kept_when_its_stream_never_closes(server, backend):
     async def script(seen):
         await (await open_stream(seen)).write(events(chunk({"content": "Hi"}), *END))
