@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 from langchain_core.runnables import RunnableConfig
 
-from evothought.engine.invocation import invocation_of
+from evothought.engine.invocation import Invocation, invocation_of
 from evothought.engine.request import Models
 from evothought.engine.result import message_of, result_of
 from evothought.engine.saved import attachments_for, saved
 from evothought.engine.settings import Parts, Settings
-from evothought.servers.backend import Backend
 from evothought.state.channels import Json, overwrite
 from evothought.state.conversation import (
     placeholder_keys,
@@ -17,6 +16,7 @@ from evothought.state.conversation import (
     with_images,
     without_images,
 )
+from evothought.state.records import Result
 from evothought.state.run import FORMAT, Clock, RunInfo, State
 
 
@@ -41,7 +41,7 @@ class Boundary:
             await saved(keep)
         empty = {"offspring": [], "generation": 0, "notes": {}, "usage": {}, "warnings": []}
         return {
-            "run": (await run_info(self.method, self.settings, self.parts, self.models.solver))._stored(),
+            "run": (await self.run_info())._stored(),
             "problem": problem._stored(),
             "attachments": attachments,
             "messages": slim,
@@ -59,24 +59,27 @@ class Boundary:
         }
 
     async def finish(self, values: Json, config: RunnableConfig) -> Json:
-        thread, state = config["configurable"].get("thread_id"), State.model_validate(values)
-        rules = invocation_of(config).rules(state, self.settings, self.parts, state.notes)
-        parts = replace(self.parts, fitness=self.parts.fitness or rules.kind.fitness)
-        result = await result_of(state, self.settings, parts, rules, None if thread is None else str(thread))
+        thread = config["configurable"].get("thread_id")
+        result = await self.result(values, invocation_of(config), None if thread is None else str(thread))
         slim = [message for message in values["messages"] if placeholder_keys([message])]
         attachments = await attachments_for(placeholder_keys(slim), values, config)
         restored = [with_images(message, attachments) for message in slim]
         return {"result": result._stored(), "messages": [*restored, message_of(result)]}
 
+    async def result(self, values: Json, invocation: Invocation, run_id: str | None) -> Result:
+        state = State.model_validate(values)
+        rules = invocation.rules(state, self.settings, self.parts, state.notes)
+        parts = replace(self.parts, fitness=self.parts.fitness or rules.kind.fitness)
+        return await result_of(state, self.settings, parts, rules, run_id)
 
-async def run_info(method: str, settings: Settings, parts: Parts, solver: Backend) -> RunInfo:
-    return RunInfo(
-        format=FORMAT,
-        method=method,
-        settings=settings.model_dump(mode="json"),
-        model=await solver.name(),
-        base_url=solver.base_url,
-        parts=parts.names,
-        kind=kind.name if (kind := parts.kind) else "",
-        kind_settings=kind.settings() if kind else {},
-    )
+    async def run_info(self) -> RunInfo:
+        return RunInfo(
+            format=FORMAT,
+            method=self.method,
+            settings=self.settings.model_dump(mode="json"),
+            model=await self.models.solver.name(),
+            base_url=self.models.solver.base_url,
+            parts=self.parts.names,
+            kind=kind.name if (kind := self.parts.kind) else "",
+            kind_settings=kind.settings() if kind else {},
+        )

@@ -2,7 +2,7 @@
 
 import copy
 import queue
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import aclosing, suppress
 from functools import lru_cache, partial
 from typing import Any, Self
@@ -12,14 +12,14 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer, StreamWriter, ensure_valid_checkpointer
+from langgraph.types import Checkpointer, ensure_valid_checkpointer
 
+from evothought.engine.boundary import Boundary
 from evothought.engine.flow import Shape
 from evothought.engine.invocation import INVOCATION, Invocation, Node, invocation_of
 from evothought.engine.saving import Saving
 from evothought.servers.loops import start_in_background
 from evothought.state import limits
-from evothought.state.calls import Call
 from evothought.state.channels import Json
 from evothought.state.errors import StoreError
 from evothought.state.private import CHECKPOINTER, as_subclass, loop_of, untie
@@ -31,6 +31,7 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
     """Compiling costs more than a call does, so graphs of one shape share it and differ only in `work`."""
 
     work: Mapping[str, Node]
+    boundary: Boundary
 
     @property
     def after_start(self) -> list[str]:
@@ -38,7 +39,8 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
         return [target for source, target in self.builder.edges if source == "start"]
 
     def copy(self, update: dict[str, Any] | None = None) -> Self:
-        (graph := super().copy(update)).work = self.work
+        graph = super().copy(update)
+        graph.work, graph.boundary = self.work, self.boundary
         return graph
 
     async def astream(  # type: ignore[override]
@@ -46,14 +48,13 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
         input: Any,
         config: RunnableConfig | None = None,
         *,
-        first: Sequence[Call] = (),
-        writer: StreamWriter | None = None,
+        invocation: Invocation | None = None,
         **options: Any,
     ) -> Any:
-        invocation = Invocation(self.work, first, writer)
+        invocation = invocation or Invocation(self.work)
         if "checkpoint_ns" in _inherited(None):
             # LangGraph drops a sub-graph's custom events unless the parent asks for `subgraphs`.
-            if not writer and "custom" not in (options.get("stream_mode") or ()):
+            if not invocation.writer and "custom" not in (options.get("stream_mode") or ()):
                 invocation.writer = get_stream_writer()
             # The parent's limit on steps is meant for its own loop.
             config = {**(config or {}), "recursion_limit": len(self.nodes) * (limits.GENERATIONS + 1)}
@@ -96,9 +97,16 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
             running.cancel()
 
 
-def compiled(shape: Shape, work: Mapping[str, Node], name: str, checkpointer: Checkpointer) -> MethodGraph:
+def compiled(
+    shape: Shape, boundary: Boundary, phases: Mapping[str, Node], saver: Checkpointer
+) -> MethodGraph:
     graph = copy.copy(_compiled(shape))
-    graph.work, graph.name, graph.checkpointer = work, name, ensure_valid_checkpointer(checkpointer)
+    graph.work = {"start": boundary.start, "finish": boundary.finish, **phases}
+    graph.boundary, graph.name, graph.checkpointer = (
+        boundary,
+        boundary.method,
+        ensure_valid_checkpointer(saver),
+    )
     return graph
 
 

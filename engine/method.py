@@ -19,7 +19,6 @@ from evothought.engine.chat_model import MethodChatModel
 from evothought.engine.compiled import compiled
 from evothought.engine.fitness import CHECKS_AT_ONCE, check_fitness
 from evothought.engine.flow import Flow
-from evothought.engine.invocation import Node
 from evothought.engine.phase import Phase
 from evothought.engine.prompts import SAMPLE, missing_placeholders
 from evothought.engine.request import Models
@@ -87,10 +86,11 @@ class Method(Settings):
         check_slots = Slots(min(CHECKS_AT_ONCE, models.solver.limits.concurrency))
 
         self.wire(flow := Flow())
-        work: dict[str, Node] = {"start": boundary.start, "finish": boundary.finish}
-        for name, stage in flow._stages.items():
-            work[name] = Phase(name, stage[name], self, given, models, check_slots, stage).run
-        return compiled(flow._finished(), work, self.name, checkpointer)
+        phases = {
+            name: Phase(name, stage[name], self, given, models, check_slots, stage).run
+            for name, stage in flow._stages.items()
+        }
+        return compiled(flow._finished(), boundary, phases, checkpointer)
 
     def chat_model(self, model: BaseChatModel, **parts: Unpack[GivenParts]) -> BaseChatModel:
         """A LangChain chat model that runs this method for each request, to use in place of `model`.

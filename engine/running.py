@@ -6,17 +6,18 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, RemoveMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from evothought.engine.boundary import run_info
-from evothought.engine.first_checkpoint import save_first, stay_whole
+from evothought.engine.ends import save_first, save_last, stay_whole
 from evothought.engine.index import index_run, stored_result
+from evothought.engine.invocation import Invocation
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
@@ -31,7 +32,7 @@ from evothought.state.conversation import problem_of
 from evothought.state.errors import InputError, StoreError
 from evothought.state.images import ImageInput
 from evothought.state.messages import as_messages
-from evothought.state.private import CHECKPOINTER
+from evothought.state.private import CHECKPOINTER, due_nodes, without_node
 from evothought.state.records import Progress, Result
 from evothought.state.run import Problem, RunInfo, State
 from evothought.state.stores.database import Database
@@ -185,7 +186,7 @@ class Runner:
                 given["messages"].insert(0, RemoveMessage(REMOVE_ALL_MESSAGES))
             trail = Trail(self.store, on_checkpoint) if self.store and not saved else None
             if trail and not (attachments or stop_before) and self._begins_directly(given["messages"]):
-                run = await run_info(self.method.name, self.method, parts, self._backend)
+                run = await self.graph.boundary.run_info()
                 await save_first(trail, run_id, run, problem, given["messages"], self.graph.after_start)
                 return await self.drive(None, run_id, on_progress, (), trail, first=first)
             return await self.drive(given, run_id, on_progress, stop_before, trail, first=first)
@@ -197,6 +198,7 @@ class Runner:
         on_progress: OnProgress | None,
         stop_before: Sequence[str],
         trail: Trail | None = None,
+        first: Sequence[Call] = (),
         **options: Any,
     ) -> Result | None:
         """Start the graph, or with no input resume it. The caller holds the run. None means it paused."""
@@ -204,22 +206,17 @@ class Runner:
             raise InputError(
                 f"{self.method.name} has no node {min(unknown)!r}; it has {', '.join(self.nodes)}."
             )
-        result = head = None
-        config = thread(run_id)
+        head, config, listener = None, thread(run_id), on_progress or Direct()
         config["configurable"] |= {CHECKPOINTER: trail} if trail else {}
+        invocation = Invocation(self.graph.work, first, listener if isinstance(listener, Direct) else None)
+        options |= {"invocation": invocation, "interrupt_before": list(stop_before)}
         options |= {"durability": "sync"} if self.store else {}
-        options |= {"output_keys": ["result"], "interrupt_before": list(stop_before)}
-        if isinstance(listener := on_progress or Direct(), Direct):
-            options |= {"stream_mode": ["values"], "writer": listener}
-        else:
-            options |= {"stream_mode": ["custom", "values"]}
         try:
-            async with aclosing(self.graph.astream(given, config, **options)) as events:
-                async for mode, event in events:
-                    if mode == "values":
-                        result = event.get("result")
-                    elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
-                        await shown
+            graph = self._short if trail and trail.head else self.graph
+            result = await _stream(graph, given, config, listener, options)
+            if graph is not self.graph and trail and trail.head and due_nodes(trail.head) == ("finish",):
+                result = await save_last(graph.boundary, invocation, trail.head)
+                result = result or await _stream(self.graph, None, config, listener, options)
             head = trail.head if trail else None
         finally:
             if self.store:
@@ -236,6 +233,10 @@ class Runner:
     async def check_model(self, run_id: str, state: State) -> None:
         if (name := await self._backend.name()) != state.run.model:
             raise _refusal(run_id, f"the model {state.run.model}, not {name}")
+
+    @cached_property
+    def _short(self) -> Any:
+        return without_node(self.graph, "finish")
 
     def _begins_directly(self, messages: Sequence[BaseMessage]) -> bool:
         """Not where a tracer, or an app that reads its own checkpointer, would miss the first steps."""
@@ -255,6 +256,20 @@ class Runner:
         method = method._as_stored(state.run.settings, partial(_refusal, run_id))
         same = method is self.method and parts is self._parts
         return self if same else Runner(method, self.model, self.store, held=self._held, **parts)
+
+
+async def _stream(
+    graph: Any, given: Json | None, config: RunnableConfig, listener: OnProgress, options: Json
+) -> Result | None:
+    result, modes = None, ["values"] if isinstance(listener, Direct) else ["custom", "values"]
+    stream = graph.astream(given, config, stream_mode=modes, output_keys=["result"], **options)
+    async with aclosing(stream) as events:
+        async for mode, event in events:
+            if mode == "values":
+                result = event.get("result")
+            elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
+                await shown
+    return result
 
 
 def with_stored_kind(run_id: str, run: RunInfo, parts: GivenParts) -> GivenParts:

@@ -1,16 +1,19 @@
 """All that we use of other libraries' private parts. tests/state/test_private.py fails when one changes."""
 
 import ast
+import copy
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base.id import uuid6
 from langgraph.graph.state import CompiledStateGraph
 
 Graph = TypeVar("Graph", bound=CompiledStateGraph[Any, Any, Any, Any])
@@ -21,8 +24,7 @@ RETURNED = "__return__"
 """The channel in which a task's result is saved."""
 TASK_NOTE = "During task"
 """How the note begins that LangGraph adds to an error for each task that it passed through."""
-CHECKPOINT_LAYOUT = 4
-"""The `v` of the checkpoints that a graph saves."""
+_LAYOUT = 4
 _DUE = "branch:to:"
 _CALL = "__pregel_call"
 
@@ -59,9 +61,38 @@ def due_nodes(saved: CheckpointTuple) -> tuple[str, ...]:
     return tuple(sorted(name.removeprefix(_DUE) for name in channels if name.startswith(_DUE)))
 
 
-def due(nodes: Iterable[str]) -> dict[str, None]:
-    """The values in a checkpoint that make these nodes run next."""
-    return dict.fromkeys(_DUE + name for name in nodes)
+def next_checkpoint(
+    saver: BaseCheckpointSaver[Any], head: CheckpointTuple | None, writes: dict[str, Any], due: Iterable[str]
+) -> tuple[Checkpoint, ChannelVersions]:
+    """What a graph saves once the nodes due at `head` have written this, and the versions that are new."""
+    before: Any = (
+        head.checkpoint if head else {"channel_values": {}, "channel_versions": {}, "versions_seen": {}}
+    )
+    values, versions = before["channel_values"], before["channel_versions"]
+    ran = {name: _DUE + name for name in (due_nodes(head) if head else ())}
+    writes = writes | dict.fromkeys(_DUE + name for name in due)
+    version = saver.get_next_version(max(versions.values(), default=None), None)
+    changed = dict.fromkeys([*ran.values(), *writes], version)
+    checkpoint = Checkpoint(
+        v=_LAYOUT,
+        id=str(uuid6()),
+        ts=datetime.now(UTC).isoformat(),
+        channel_values={name: values[name] for name in values if name not in changed} | writes,
+        channel_versions=versions | changed,
+        versions_seen=before["versions_seen"] | {name: {by: versions[by]} for name, by in ran.items()},
+        updated_channels=sorted(writes),
+    )
+    return checkpoint, changed
+
+
+def without_node(graph: Graph, name: str) -> Graph:
+    """A copy that ends where this node is due. An interrupt would cost nearly as much as running it."""
+    short = copy.copy(graph)
+    short.nodes = {each: node for each, node in graph.nodes.items() if each != name}
+    short.trigger_to_nodes = {
+        each: nodes for each, nodes in graph.trigger_to_nodes.items() if name not in nodes
+    }
+    return short
 
 
 def saved_errors(saved: CheckpointTuple) -> list[tuple[str, str]]:

@@ -109,7 +109,7 @@ def _wiring(method: Method, state: State, store: Store) -> Graph:
 
 async def _copy(store: Store, history: Sequence[CheckpointTuple], new_id: str) -> None:
     """The last checkpoint is copied without its calls: they answered prompts that the fork may change."""
-    place: RunnableConfig = {"configurable": {"thread_id": new_id, "checkpoint_ns": ""}}
+    place = thread(new_id, "")
     before: ChannelVersions = {}
     for saved in history:
         versions = saved.checkpoint["channel_versions"]

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
 from evothought.answers.short.kind import ShortAnswer
@@ -16,7 +15,7 @@ from evothought.state.calls import calls_among
 from evothought.state.conversation import placeholder_keys
 from evothought.state.errors import RunNotFoundError, StoreError
 from evothought.state.private import due_nodes
-from evothought.state.stores.store import Store, saved_results
+from evothought.state.stores.store import Store, saved_results, thread
 
 FORK_NOTE = "evothought_fork"
 """The key, in a checkpoint's metadata, that marks where a fork begins."""
@@ -52,7 +51,7 @@ async def read_head(store: Store, run_id: str) -> CheckpointTuple:
     slashes = [at for at, character in enumerate(check_run_id(run_id)) if character == "/"]
     with _readable(store, run_id):
         for at in (len(run_id), *slashes):
-            head = await store.saver.aget_tuple(_place(run_id[:at], run_id[at + 1 :]))
+            head = await store.saver.aget_tuple(thread(run_id[:at], run_id[at + 1 :]))
             if head and is_ours(head):
                 return head
     raise RunNotFoundError(f"There is no run {run_id!r} in {store.name}.")
@@ -124,16 +123,12 @@ async def _recounted(run: Run) -> Run:
 
 
 async def _heads(store: Store, thread_id: str) -> dict[str, CheckpointTuple]:
-    if (head := await store.saver.aget_tuple(_place(thread_id, ""))) and is_ours(head):
+    if (head := await store.saver.aget_tuple(thread(thread_id, ""))) and is_ours(head):
         return {thread_id: head}
     heads: dict[str, CheckpointTuple] = {}
     async for saved in store.saver.alist({"configurable": {"thread_id": thread_id}}):
         heads.setdefault(f"{thread_id}/{saved.config['configurable']['checkpoint_ns']}", saved)
     return {name: head for name, head in heads.items() if is_ours(head)}
-
-
-def _place(thread_id: str, namespace: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace}}
 
 
 @contextmanager

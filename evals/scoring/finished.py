@@ -58,10 +58,8 @@ class History:
             self.born[state.generation] = _Born(bare, state.usage.total_tokens, state.clock.seconds)
 
     async def read(self, store: Store, run_id: str) -> None:
-        own = thread(run_id)
-        own["configurable"]["checkpoint_ns"] = ""  # An operator may run graphs too.
         with store.explained():
-            for saved in reversed([each async for each in store.saver.alist(own)]):
+            for saved in reversed([each async for each in store.saver.alist(thread(run_id, ""))]):
                 self.add(saved)
 
 

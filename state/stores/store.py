@@ -35,9 +35,10 @@ class Serializer(JsonPlusSerializer):
             raise DamagedValueError(f"a checkpoint is damaged ({error})") from error
 
 
-def thread(run_id: str) -> RunnableConfig:
-    """A run is a LangGraph thread."""
-    return {"configurable": {"thread_id": run_id}}
+def thread(run_id: str, namespace: str | None = None) -> RunnableConfig:
+    """A run is a LangGraph thread. Its own graph has the namespace "", and graphs inside it have others."""
+    within = {} if namespace is None else {"checkpoint_ns": namespace}
+    return {"configurable": {"thread_id": run_id, **within}}
 
 
 def state_of(saved: CheckpointTuple) -> State | None:

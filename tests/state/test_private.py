@@ -1,6 +1,7 @@
 """Each private part of another library that we lean on, seen on that library alone."""
 
 import gc
+from typing import TypedDict
 
 import pytest
 from langchain_core.language_models import FakeListChatModel, FakeMessagesListChatModel
@@ -13,6 +14,10 @@ from langgraph.graph.state import CompiledStateGraph
 from evothought.state import private
 
 THREAD = {"configurable": {"thread_id": "t"}}
+
+
+class Count(TypedDict):
+    n: int
 
 
 async def test_what_langgraph_gives_a_node_and_saves_of_it():
@@ -33,12 +38,26 @@ async def test_what_langgraph_gives_a_node_and_saves_of_it():
     head = await saver.aget_tuple(THREAD)
     assert seen == {"place": head.config, "saver": saver}
     assert private.due_nodes(head) == ("node",)
-    assert private.due(["node"]).items() <= head.checkpoint["channel_values"].items()
-    assert head.checkpoint["v"] == private.CHECKPOINT_LAYOUT
     assert private.saved_errors(head) == [("ValueError", "it's broken")]
     assert (private.RETURNED, {"kept": 1}) in [write[1:] for write in head.pending_writes]
     assert all(private.is_bookkeeping(channel) for _, channel, _ in head.pending_writes)
     assert raised.value.__notes__[0].startswith(private.TASK_NOTE)
+
+
+async def test_a_checkpoint_that_we_make_is_the_one_that_langgraph_makes():
+    saver = InMemorySaver()
+    saver.get_next_version = lambda current, _: (current or 0) + 1
+    builder = StateGraph(Count).add_node("a", lambda _: {"n": 1}).add_node("b", lambda _: {"n": 2})
+    graph = builder.add_edge(START, "a").add_edge("a", "b").compile(saver)
+    assert await private.without_node(graph, "b").ainvoke({"n": 0}, THREAD) == {"n": 1}
+    head = await saver.aget_tuple(THREAD)
+    assert private.due_nodes(head) == ("b",)
+    ours, changed = private.next_checkpoint(saver, head, {"n": 2}, ())
+    await graph.ainvoke(None, THREAD)
+    theirs = (await saver.aget_tuple(THREAD)).checkpoint
+    del theirs["versions_seen"]["__interrupt__"]  # It notes the resume.
+    assert ours | {"id": "", "ts": ""} == theirs | {"id": "", "ts": ""}
+    assert head.checkpoint["id"] < ours["id"] < theirs["id"] and set(changed) == {"n", "branch:to:b"}
 
 
 async def test_langgraph_s_loop_is_freed_once_it_is_untied():

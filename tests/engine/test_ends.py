@@ -1,4 +1,6 @@
-"""A run whose first checkpoint is saved directly is the same as one that the graph began."""
+"""A run whose first and last checkpoints are saved directly is the same as one that the graph made whole."""
+
+from typing import ClassVar
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
@@ -8,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from evothought import ChainOfThought, open_runs, solve
+from evothought import ChainOfThought, Text, open_runs, solve
 from evothought.state.stores.opening import open_store
 from evothought.state.stores.store import thread
 from tests.support.parts import small
@@ -62,6 +64,24 @@ async def test_a_reader_is_shown_the_same_run(model, location, name, question, f
     await traced(question, small(name), model=model, store=location, run_id="traced")
     (few, direct), (many, by_the_graph) = await stored(location, "direct"), await stored(location, "traced")
     assert direct == by_the_graph and many - few == fewer
+
+
+async def test_a_result_that_cannot_be_made_fails_the_run_and_loses_no_call(server, model, location):
+    class Fussy(Text):
+        broken: ClassVar[bool] = True
+
+        def parse(self, answer):
+            if self.broken:
+                raise ValueError("not today")
+
+    with pytest.raises(ValueError, match="not today"):
+        await solve("Why?", "cot", model=model, store=location, run_id="r", kind=Fussy())
+    async with open_runs(location) as runs:
+        (run,) = await runs.list()
+    assert (run.status, run.error, run.next) == ("failed", "not today", ("finish",))
+    Fussy.broken = False
+    assert (await solve("Why?", "cot", model=model, store=location, run_id="r", kind=Fussy())).answer
+    assert len(server.prompts) == 1
 
 
 async def test_a_tracer_sees_the_question_and_every_node(model, store):
