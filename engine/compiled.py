@@ -22,7 +22,7 @@ from evothought.servers.loops import start_in_background
 from evothought.state import limits
 from evothought.state.channels import Json
 from evothought.state.errors import StoreError
-from evothought.state.private import CHECKPOINTER, as_subclass, loop_of, untie
+from evothought.state.private import CHECKPOINTER, as_subclass, lighten_node, loop_of, untie
 from evothought.state.run import Channels, Input, Output
 from evothought.state.stores.threaded import Threaded
 
@@ -120,7 +120,10 @@ def _compiled(shape: Shape) -> MethodGraph:
             builder.add_conditional_edges(source, partial(loop.route, onward=targets), [*loop.body, *targets])
         for target in () if loop else targets:
             builder.add_edge(source, target)
-    return as_subclass(builder.add_edge(START, "start").add_edge("finish", END).compile(), MethodGraph)
+    graph = as_subclass(builder.add_edge(START, "start").add_edge("finish", END).compile(), MethodGraph)
+    for name in shape.nodes:
+        lighten_node(graph, name)
+    return graph
 
 
 async def _run_node(values: Any, config: RunnableConfig, *, name: str) -> Any:

@@ -10,7 +10,7 @@ from langgraph.func import task
 from evothought.state.channels import Json
 from evothought.state.conversation import Attachments
 from evothought.state.errors import StoreError
-from evothought.state.private import CHECKPOINTER, running_from
+from evothought.state.private import CHECKPOINTER, lighten_task, running_from
 from evothought.state.stores.store import saved_results
 
 
@@ -26,6 +26,7 @@ async def call(work: Callable[[], Awaitable[Json]]) -> Json:
 
 # Not as a decorator: LangGraph prepares a function anew for each call unless its name leads to it.
 _as_task = task(call)
+lighten_task(call)
 
 
 async def already_saved(config: RunnableConfig) -> list[Json]:

@@ -1,6 +1,7 @@
 """All that we use of other libraries' private parts. tests/state/test_private.py fails when one changes."""
 
 import ast
+import asyncio
 import copy
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, TypeVar, cast
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointTuple
 from langgraph.checkpoint.base.id import uuid6
 from langgraph.graph.state import CompiledStateGraph
@@ -93,6 +95,38 @@ def without_node(graph: Graph, name: str) -> Graph:
         each: nodes for each, nodes in graph.trigger_to_nodes.items() if name not in nodes
     }
     return short
+
+
+def lighten_node(graph: Graph, name: str) -> None:
+    """See `_lighten`. The node keeps a task of its own, so that its context variables stay its own."""
+    with suppress(AttributeError):
+        _lighten(graph.nodes[name].node, asyncio.create_task)
+
+
+def lighten_task(work: Callable[..., Any]) -> None:
+    """See `_lighten`."""
+    with suppress(ImportError, AttributeError):
+        from langgraph.pregel._call import get_runnable_for_task
+
+        _lighten(get_runnable_for_task(work), lambda steps: steps)
+
+
+def _lighten(sequence: Any, start: Callable[[Any], Any]) -> None:
+    """Where no callback listens, run its steps without first preparing a traced run for each."""
+    traced, steps = sequence.ainvoke, sequence.steps
+
+    async def untraced(value: Any, config: RunnableConfig) -> Any:
+        config.pop("run_name", None)  # What runs inside would take it for its own.
+        var_child_runnable_config.set(config)
+        for step in steps:
+            value = await step.ainvoke(value, config)
+        return value
+
+    def ainvoke(value: Any, config: Any, **more: Any) -> Any:
+        listened_to = more or getattr(config.get("callbacks"), "handlers", True)
+        return traced(value, config, **more) if listened_to else start(untraced(value, config))
+
+    sequence.ainvoke = ainvoke
 
 
 def saved_errors(saved: CheckpointTuple) -> list[tuple[str, str]]:

@@ -24,7 +24,8 @@ class Folder(SavedEval):
     def add(self, outcome: GradedRun) -> None:
         line = outcome.model_dump_json().encode() + b"\n"
         with writing(self._results), self._results.open("r+b") as file:
-            file.truncate(file.seek(self._end))  # Drops a row that a kill or a full disk cut short.
+            if file.seek(0, os.SEEK_END) != self._end:  # A kill or a full disk has cut a row short.
+                file.truncate(file.seek(self._end))
             file.write(line)
         self._note(outcome)
         self._end += len(line)
