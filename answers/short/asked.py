@@ -1,9 +1,8 @@
 """What a question says about how to read and compare its answers."""
 
 import re
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Self
 
 from evothought.answers.short.choices import split_choices
 
@@ -25,31 +24,49 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-@dataclass(frozen=True)
 class Asked:
-    """A question, read. The default knows nothing of it."""
+    """A question, read only as far as it is needed. A boxed number needs little of it."""
 
-    choices: tuple[str, ...] = ()
-    ordered: bool = False
-    """Whether the order of a list is part of the answer."""
-    wants_words: bool = False
-    """Whether any number in a sentence is only there in passing, as in a reply to `Who wrote it?`"""
-    counted: str = ""
-    """The word after `how many`."""
-    words: frozenset[str] = frozenset()
-    pairs: frozenset[tuple[str, str]] = frozenset()
-    """Neighbouring words, by which a reply's echo of the question is known."""
+    def __init__(self, question: str = "") -> None:
+        self._question = question
 
-    @classmethod
-    def of(cls, question: str) -> Self:
-        stem, choices = split_choices(question)
-        words = words_of(stem := stem[-_STEM:])
-        ordered = bool(_IN_ORDER.search(stem))
-        wants_words = bool(_FOR_WORDS.match(stem)) and not (choices or _FOR_A_NUMBER.search(stem))
-        counted = "".join(re.findall(r"how many (\w+)", stem.lower())[-1:])
-        return cls(choices, ordered, wants_words, counted, frozenset(words), frozenset(pairwise(words)))
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return self._split[1]
+
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether the order of a list is part of the answer."""
+        return bool(_IN_ORDER.search(self._stem))
+
+    @cached_property
+    def wants_words(self) -> bool:
+        """Whether any number in a sentence is only there in passing, as in a reply to `Who wrote it?`"""
+        return bool(_FOR_WORDS.match(self._stem)) and not (self.choices or _FOR_A_NUMBER.search(self._stem))
+
+    @cached_property
+    def counted(self) -> str:
+        """The word after `how many`."""
+        return "".join(re.findall(r"how many (\w+)", self._stem.lower())[-1:])
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(words_of(self._stem))
+
+    @cached_property
+    def pairs(self) -> frozenset[tuple[str, str]]:
+        """Neighbouring words, by which a reply's echo of the question is known."""
+        return frozenset(pairwise(words_of(self._stem)))
 
     def share_in(self, text: str) -> float:
         """The share of a text's telling words that the question has too. 0 if it has none."""
         words = {word for word in words_of(text) if len(word) > 3} - _IN_ANY_REPLY
         return len(words & self.words) / max(len(words), 1)
+
+    @cached_property
+    def _split(self) -> tuple[str, tuple[str, ...]]:
+        return split_choices(self._question)
+
+    @property
+    def _stem(self) -> str:
+        return self._split[0][-_STEM:]

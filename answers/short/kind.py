@@ -40,7 +40,7 @@ class ShortAnswer(Kind):
         return await _vote(answers, weights, self._comparer())
 
     def about(self, question: str, probed: Sequence[str] = ()) -> Self:
-        (bound := copy(self))._asked = Asked.of(question)
+        (bound := copy(self))._asked = Asked(question)
         return bound
 
     def _comparer(self) -> Comparer:
