@@ -24,8 +24,8 @@ class Budget:
         self._halted = state.stop_reason if state.stop_reason in HALTS else ""
         self._launched = Counter(call.phase for call in saved if call.sent)
         self._tokens = self._calls = self._in_flight = 0
-        self._turn = asyncio.Lock()
-        self._call_ended = asyncio.Event()
+        if settings.token_budget:
+            self._turn, self._call_ended = asyncio.Lock(), asyncio.Event()
         self.deadline: float | None = None
         if settings.time_budget:
             self.deadline = asyncio.get_running_loop().time() + settings.time_budget - state.clock.seconds

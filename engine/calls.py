@@ -65,7 +65,7 @@ class Calls:
         requests = {prompt: Request(prompt, self.common, **how) for prompt in dict.fromkeys(prompts)}
         while True:
             flights = [self._planned(requests[p], replace(watch) if watch else Watch()) for p in prompts]
-            if flights and quorum is None and self._paced:
+            if len(flights) > WAITING and quorum is None and self._paced:
                 await self._start_in_turn(flights)
             else:
                 for flight in flights:
@@ -124,11 +124,12 @@ class Calls:
         return call
 
     async def _make(self, flight: Flight) -> Json:
-        flight.made = await self._call(flight.request, flight)
+        flight.made = await self._call(flight)
         return flight.made._stored()
 
-    async def _call(self, request: Request, flight: Flight) -> Call:
-        prompt, saving, taken = request.prompt, self._saving, self._taken(request, flight)
+    async def _call(self, flight: Flight) -> Call:
+        request, saving = flight.request, self._saving
+        prompt, taken = request.prompt, self._taken(flight)
         if saving:
             saving.check()
             saving.on_failure.add(flight.cancel)
@@ -190,11 +191,11 @@ class Calls:
         asked = {"slot": flight.slot, "seed": flight.seed, "judge": request.judge, "solves": request.solves}
         return Call(phase=self._phase, **asked, **outcome)
 
-    def _taken(self, request: Request, flight: Flight) -> Call | None:
+    def _taken(self, flight: Flight) -> Call | None:
         """Another run's reply to this call. A race keeps its quickest, so only a race may take a race's."""
-        if not (self._first and request.solves) or flight.watch.window:
+        if not (self._first and flight.request.solves) or flight.watch.window:
             return None
-        wanted, phases = (flight.slot, self._parts_of(request.prompt)), ("sample", self._phase)
+        wanted, phases = (flight.slot, self._parts_of(flight.request.prompt)), ("sample", self._phase)
         return next((c for c in self._first if (c.slot, c.parts) == wanted and c.phase in phases), None)
 
     def _parts_of(self, prompt: Prompt) -> tuple[str | Excerpt, ...]:

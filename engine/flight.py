@@ -43,6 +43,8 @@ class Flight:
 
 async def settled(work: Sequence[Awaitable[Any]]) -> list[Any]:
     """Wait for all before raising, so that one call's error does not lose the others' replies."""
+    if len(work) < 2:
+        return [await each for each in work]
     outcomes = await asyncio.gather(*work, return_exceptions=True)
     for outcome in outcomes:
         if isinstance(outcome, BaseException):

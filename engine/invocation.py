@@ -25,6 +25,10 @@ PROBED = "probed"
 Node = Callable[[Json, RunnableConfig], Awaitable[Json]]
 
 
+def unheard(_: object) -> None:
+    """The writer of a run whose progress no one follows, so that no event need be made."""
+
+
 @dataclass
 class Invocation:
     nodes: Mapping[str, Node]

@@ -16,7 +16,7 @@ from evothought.engine.budget import Budget
 from evothought.engine.calls import Calls
 from evothought.engine.fitness import Checks
 from evothought.engine.generations import call_warnings, check_yield, successors
-from evothought.engine.invocation import Invocation, invocation_of
+from evothought.engine.invocation import Invocation, invocation_of, unheard
 from evothought.engine.request import Models, Requests
 from evothought.engine.saved import already_saved, attachments_for
 from evothought.engine.settings import Parts, Settings
@@ -143,6 +143,8 @@ def _report(
     votes: dict[str, int] | None = None,
 ) -> None:
     """It is not given the step: that cycle would keep every reply in memory until a collection."""
+    if write is unheard:
+        return
     event = Progress(
         kind=kind,
         method=state.run.method,

@@ -17,7 +17,7 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from evothought.engine.ends import save_first, save_last, stay_whole
 from evothought.engine.index import index_run, stored_result
-from evothought.engine.invocation import Invocation
+from evothought.engine.invocation import Invocation, unheard
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
@@ -51,7 +51,7 @@ class Direct:
     Any other goes through LangGraph's custom stream, which costs tasks for each node and event.
     """
 
-    note: OnProgress = lambda _: None
+    note: OnProgress
 
     def __call__(self, event: Progress) -> None:
         self.note(event)
@@ -206,9 +206,10 @@ class Runner:
             raise InputError(
                 f"{self.method.name} has no node {min(unknown)!r}; it has {', '.join(self.nodes)}."
             )
-        head, config, listener = None, thread(run_id), on_progress or Direct()
+        head, config = None, thread(run_id)
         config["configurable"] |= {CHECKPOINTER: trail} if trail else {}
-        invocation = Invocation(self.graph.work, first, listener if isinstance(listener, Direct) else None)
+        writer = on_progress.note if isinstance(on_progress, Direct) else None if on_progress else unheard
+        invocation, listener = Invocation(self.graph.work, first, writer), None if writer else on_progress
         options |= {"invocation": invocation, "interrupt_before": list(stop_before)}
         options |= {"durability": "sync"} if self.store else {}
         try:
@@ -259,15 +260,15 @@ class Runner:
 
 
 async def _stream(
-    graph: Any, given: Json | None, config: RunnableConfig, listener: OnProgress, options: Json
+    graph: Any, given: Json | None, config: RunnableConfig, listener: OnProgress | None, options: Json
 ) -> Result | None:
-    result, modes = None, ["values"] if isinstance(listener, Direct) else ["custom", "values"]
+    result, modes = None, ["custom", "values"] if listener else ["values"]
     stream = graph.astream(given, config, stream_mode=modes, output_keys=["result"], **options)
     async with aclosing(stream) as events:
         async for mode, event in events:
             if mode == "values":
                 result = event.get("result")
-            elif isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
+            elif listener and isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
                 await shown
     return result
 

@@ -3,8 +3,9 @@
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import NamedTuple
 
 
 class Slots:
@@ -26,13 +27,8 @@ class Slots:
     def taken(self) -> int:
         return self.size - self.free
 
-    @asynccontextmanager
-    async def of(self, run: Hashable) -> AsyncIterator[None]:
-        await self._take(run)
-        try:
-            yield
-        finally:
-            self._give_back(run)
+    def of(self, run: Hashable) -> "_Slot":
+        return _Slot(self, run)
 
     async def __aenter__(self) -> None:
         await self._take(None)
@@ -83,6 +79,17 @@ class Slots:
         short = self._favour_short = not self._favour_short
         queues, held = self._queues, self._held
         return min(queues, key=lambda run: (run is None, held.get(run, 0), short and len(queues[run])))
+
+
+class _Slot(NamedTuple):
+    slots: Slots
+    run: Hashable
+
+    async def __aenter__(self) -> None:
+        await self.slots._take(self.run)
+
+    async def __aexit__(self, *_: object) -> None:
+        self.slots._give_back(self.run)
 
 
 def _wake(turn: asyncio.Future[None]) -> None:

@@ -55,8 +55,8 @@ class SavedEval:
             yield from ([] for _ in indices)
             return
         with self._results.open("rb") as file:
-            if os.fstat(file.fileno()).st_ino != self._inode:  # Its eval has since put the rows in order.
-                self._read()
+            if self._inode not in (0, os.fstat(file.fileno()).st_ino):
+                self._read()  # Its eval has since put the rows in order.
             for index in indices:
                 outcomes = []
                 for starts in self._starts.values():
