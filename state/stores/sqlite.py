@@ -5,8 +5,8 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,14 +33,12 @@ class _Saver(SqliteSaver):
         super().__init__(connection, serde=Serializer())
         self.is_setup, self._path, self._file = read_only, path, path.stat()
 
-    @contextmanager
-    def cursor(self, transaction: bool = True) -> Iterator[sqlite3.Cursor]:
-        """It leaves the commit to the batch."""
-        with super().cursor(transaction=False) as cursor:
-            # SQLite would go on writing to a file that has no name.
-            if transaction and not self.conn.in_transaction and not self._in_place():
-                raise sqlite3.OperationalError("its file has been deleted or replaced")
-            yield cursor
+    def cursor(self, transaction: bool = True) -> closing[sqlite3.Cursor]:  # type: ignore[override]
+        """It leaves the commit to the batch, and takes no lock, as one thread does all the work."""
+        # SQLite would go on writing to a file that has no name.
+        if transaction and not self.conn.in_transaction and not self._in_place():
+            raise sqlite3.OperationalError("its file has been deleted or replaced")
+        return closing(self.conn.cursor())
 
     def _in_place(self) -> bool:
         with suppress(FileNotFoundError, NotADirectoryError):
