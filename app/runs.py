@@ -11,13 +11,14 @@ from langchain_core.language_models import BaseChatModel
 
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_method
-from evothought.engine.running import OnProgress, Question, Runner, check_run_id, new_run_id, parsed
+from evothought.engine.running import Question, Runner, check_run_id, new_run_id, parsed
 from evothought.engine.runs.editing import Edits
 from evothought.engine.runs.forking import fork_run
 from evothought.engine.runs.pruning import prune_runs
 from evothought.engine.runs.reading import list_runs, read_head, read_run
 from evothought.engine.runs.records import Run, RunSummary
 from evothought.engine.runs.resuming import advance
+from evothought.engine.streaming import OnProgress
 from evothought.servers.connect import connect
 from evothought.state.errors import InputError, RunNotFoundError, StoreError
 from evothought.state.images import ImageInput

@@ -43,7 +43,7 @@ class MethodGraph(CompiledStateGraph[Channels, None, Input, Output]):
         graph.work, graph.boundary = self.work, self.boundary
         return graph
 
-    async def astream(  # type: ignore[override]
+    async def astream(
         self,
         input: Any,
         config: RunnableConfig | None = None,

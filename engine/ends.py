@@ -1,6 +1,6 @@
 """A new run's first and last checkpoints, saved directly.
 
-The nodes `start` and `finish` call no model, but as steps of the graph they cost a fifth of a one-call run.
+The nodes `start` and `finish` call no model, but as steps of the graph they weigh on a one-call run.
 """
 
 from collections.abc import Sequence

@@ -1,26 +1,24 @@
 """Running a method on a question, and resuming it."""
 
-import inspect
 import json
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import aclosing, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any, Unpack
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, RemoveMessage
-from langchain_core.runnables import RunnableConfig
 from langgraph.graph import START
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from evothought.engine.ends import save_first, save_last, stay_whole
 from evothought.engine.index import index_run, stored_result
-from evothought.engine.invocation import Invocation, unheard
+from evothought.engine.invocation import Invocation
 from evothought.engine.method import GivenParts, Method
 from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
+from evothought.engine.streaming import OnProgress, streamed, writer_for
 from evothought.engine.trail import OnCheckpoint, Trail
 from evothought.servers.connect import backend_for, connect
 from evothought.servers.listeners import listeners
@@ -33,7 +31,7 @@ from evothought.state.errors import InputError, StoreError
 from evothought.state.images import ImageInput
 from evothought.state.messages import as_messages
 from evothought.state.private import CHECKPOINTER, due_nodes, without_node
-from evothought.state.records import Progress, Result
+from evothought.state.records import Result
 from evothought.state.run import Problem, RunInfo, State
 from evothought.state.stores.database import Database
 from evothought.state.stores.opening import StoreLocation, open_store
@@ -41,20 +39,6 @@ from evothought.state.stores.store import Store, state_of, thread
 
 Question = str | Sequence[MessageLikeRepresentation]
 """Text, or a conversation that ends with the question."""
-OnProgress = Callable[[Progress], object]
-
-
-@dataclass(frozen=True)
-class Direct:
-    """An `OnProgress` that neither waits nor raises, so phases call it themselves.
-
-    Any other goes through LangGraph's custom stream, which costs tasks for each node and event.
-    """
-
-    note: OnProgress
-
-    def __call__(self, event: Progress) -> None:
-        self.note(event)
 
 
 async def solve(
@@ -207,17 +191,17 @@ class Runner:
                 f"{self.method.name} has no node {min(unknown)!r}; it has {', '.join(self.nodes)}."
             )
         head, config = None, thread(run_id)
+        invocation = Invocation(self.graph.work, first, writer_for(on_progress))
         config["configurable"] |= {CHECKPOINTER: trail} if trail else {}
-        writer = on_progress.note if isinstance(on_progress, Direct) else None if on_progress else unheard
-        invocation, listener = Invocation(self.graph.work, first, writer), None if writer else on_progress
         options |= {"invocation": invocation, "interrupt_before": list(stop_before)}
         options |= {"durability": "sync"} if self.store else {}
+        begun_directly = trail is not None and trail.head is not None
         try:
-            graph = self._short if trail and trail.head else self.graph
-            result = await _stream(graph, given, config, listener, options)
-            if graph is not self.graph and trail and trail.head and due_nodes(trail.head) == ("finish",):
+            graph = self._without_finish if begun_directly else self.graph
+            result = await streamed(graph, given, config, on_progress, options)
+            if begun_directly and trail and trail.head and due_nodes(trail.head) == ("finish",):
                 result = await save_last(graph.boundary, invocation, trail.head)
-                result = result or await _stream(self.graph, None, config, listener, options)
+                result = result or await streamed(self.graph, None, config, on_progress, options)
             head = trail.head if trail else None
         finally:
             if self.store:
@@ -236,7 +220,7 @@ class Runner:
             raise _refusal(run_id, f"the model {state.run.model}, not {name}")
 
     @cached_property
-    def _short(self) -> Any:
+    def _without_finish(self) -> Any:
         return without_node(self.graph, "finish")
 
     def _begins_directly(self, messages: Sequence[BaseMessage]) -> bool:
@@ -257,20 +241,6 @@ class Runner:
         method = method._as_stored(state.run.settings, partial(_refusal, run_id))
         same = method is self.method and parts is self._parts
         return self if same else Runner(method, self.model, self.store, held=self._held, **parts)
-
-
-async def _stream(
-    graph: Any, given: Json | None, config: RunnableConfig, listener: OnProgress | None, options: Json
-) -> Result | None:
-    result, modes = None, ["custom", "values"] if listener else ["values"]
-    stream = graph.astream(given, config, stream_mode=modes, output_keys=["result"], **options)
-    async with aclosing(stream) as events:
-        async for mode, event in events:
-            if mode == "values":
-                result = event.get("result")
-            elif listener and isinstance(event, Progress) and inspect.isawaitable(shown := listener(event)):
-                await shown
-    return result
 
 
 def with_stored_kind(run_id: str, run: RunInfo, parts: GivenParts) -> GivenParts:

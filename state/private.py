@@ -88,7 +88,7 @@ def next_checkpoint(
 
 
 def without_node(graph: Graph, name: str) -> Graph:
-    """A copy that ends where this node is due. An interrupt would cost nearly as much as running it."""
+    """A copy that ends where this node is due, and unlike an interrupt prepares no task for it."""
     short = copy.copy(graph)
     short.nodes = {each: node for each, node in graph.nodes.items() if each != name}
     short.trigger_to_nodes = {

@@ -8,8 +8,9 @@ from typing import Protocol
 from langchain_core.language_models import BaseChatModel
 
 from evothought.engine.method import GivenParts
-from evothought.engine.running import Direct, Runner
+from evothought.engine.running import Runner
 from evothought.engine.settings import Parts, Settings
+from evothought.engine.streaming import Direct
 from evothought.evals.running.plan import Arm
 from evothought.evals.running.sharing import first_calls
 from evothought.evals.scoring.finished import History, graded
