@@ -63,7 +63,9 @@ class Phase:
         report(calls, "phase_start")
         votes = await self._take_in(await self.operator(step), step)
         changes["warnings"] += [*calls.warnings, *call_warnings(self.name, calls.ended)]
-        changes["usage"] = usage_of(calls.ended)._stored()
+        if calls.usage.cancelled_calls:  # What they cost is estimated from the others.
+            calls.usage = usage_of(calls.ended)
+        changes["usage"] = calls.usage._stored()
         changes["clock"] = self._clock(step, calls.ended, time.monotonic() - began).model_dump()
         changes["attachments"] = "attachments" not in values and images
         report(calls, "phase_end", votes)
@@ -153,6 +155,6 @@ def _report(
         calls_done=len(calls.ended),
         calls_launched=len(calls.flights),
         votes=votes,
-        usage=state.usage + (calls.usage if kind == "call_end" else usage_of(calls.ended)),
+        usage=state.usage + calls.usage,
     )
     write(event)

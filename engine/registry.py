@@ -53,7 +53,7 @@ def method_class(name: str) -> type[Method]:
         raise InputError(f"There is no method {name!r}.{_suggestion(name, _entries())} {_listed(_entries())}")
     entry = _entries()[name]
     try:
-        loaded = entry.load()
+        loaded = _load(entry)
     except Exception as error:
         raise InputError(f"The method {name!r} cannot be loaded from {entry.value}: {error!r}") from error
     if not (isinstance(loaded, type) and issubclass(loaded, Method) and getattr(loaded, "name", "") == name):
@@ -100,6 +100,11 @@ def _kinds_below(base: Any) -> dict[str, type[Kind]]:
     for each in base.__subclasses__():
         found |= _kinds_below(each) | ({each.name: each} if "name" in vars(each) else {})
     return found
+
+
+@cache
+def _load(entry: EntryPoint) -> Any:
+    return entry.load()
 
 
 @cache

@@ -20,7 +20,8 @@ from evothought.engine.registry import DEFAULT_METHOD, make_kind, make_method
 from evothought.engine.settings import Parts
 from evothought.engine.streaming import OnProgress, streamed, writer_for
 from evothought.engine.trail import OnCheckpoint, Trail
-from evothought.servers.connect import backend_for, connect
+from evothought.servers.backend import Backend
+from evothought.servers.connect import connect
 from evothought.servers.listeners import listeners
 from evothought.servers.loops import run_sync
 from evothought.state import limits
@@ -120,7 +121,8 @@ class Runner:
     ) -> None:
         self.graph: Any = method.graph(model, checkpointer=store.saver if store else False, **parts)
         self.method, self.model, self.store = method._suited(Parts(**parts)), model, store
-        self._given, self._parts, self._held, self._backend = method, parts, held, backend_for(model)
+        self._given, self._parts, self._held = method, parts, held
+        self._backend: Backend = self.graph.boundary.models.solver
 
     async def solve(self, question: Question, **how: Any) -> Result:
         """`start`, to the end."""

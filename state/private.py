@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
+from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointTuple
@@ -29,6 +30,7 @@ TASK_NOTE = "During task"
 _LAYOUT = 4
 _DUE = "branch:to:"
 _CALL = "__pregel_call"
+_NO_MESSAGES = ChatPromptValue(messages=[])
 
 
 def running_from(config: RunnableConfig) -> RunnableConfig:
@@ -154,9 +156,8 @@ def can_stream(model: BaseChatModel) -> bool:
 
 def openai_fields(model: Any, **options: Any) -> dict[str, Any]:
     """The body that langchain-openai would send, less its messages."""
-    return {
-        key: value for key, value in model._get_request_payload([], **options).items() if key != "messages"
-    }
+    body = model._get_request_payload(_NO_MESSAGES, **options)
+    return {key: value for key, value in body.items() if key != "messages"}
 
 
 def openai_result(model: Any, reply: Any) -> ChatResult:

@@ -73,6 +73,8 @@ class Usage(Record):
         return self.prompt_tokens + self.completion_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
+        if not any(vars(self).values()):
+            return other
         return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
 
 

@@ -104,8 +104,8 @@ class State(Record):
     counted_as: dict[str, str] = Field(default_factory=dict)
     """The answers that the last vote counted under another spelling. A reader then needs no rules."""
     stop_reason: str = ""
-    usage: Usage = Usage()
-    clock: Clock = Clock()
+    usage: Usage = Field(default_factory=Usage)
+    clock: Clock = Field(default_factory=Clock)
     warnings: tuple[str, ...] = ()
 
     @field_validator("run", mode="before")

@@ -7,7 +7,7 @@ import zlib
 from array import array
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from evothought.evals.reading.columns import Cells, Columns, cells_of, match_columns
@@ -25,6 +25,7 @@ __all__ = ["Columns", "Question", "QuestionSet", "open_questions"]
 
 READING = 2
 """The version of how rows are read. 1 knew none of the publishers' layouts, and its evals may keep it."""
+AHEAD = 16
 
 
 class QuestionSet:
@@ -69,7 +70,9 @@ class QuestionSet:
         return len(self._checksums)
 
     def __iter__(self) -> Iterator[Question]:
-        questions = islice(self._read(), len(self))
+        unread = islice(self._read(), len(self))
+        # Between an eval's calls, a few at a time cost less than one by one.
+        questions = chain.from_iterable(iter(lambda: list(islice(unread, AHEAD)), []))
         for checksum in self._checksums:
             question = next(questions, None)
             if question is None or zlib.crc32(_content(question)) != checksum:

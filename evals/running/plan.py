@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from evothought.engine.calls import derive_seed
@@ -23,7 +24,7 @@ class Arm:
         if not 1 <= self.trials <= limits.TRIALS:
             raise InputError(f"The trials must be from 1 to {limits.TRIALS:,}, not {self.trials}.")
 
-    @property
+    @cached_property
     def population(self) -> int:
         """About how many calls a run begins with."""
         return int(getattr(self.method, "population", 1))

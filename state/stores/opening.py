@@ -47,8 +47,8 @@ async def open_store(location: StoreLocation) -> AsyncIterator[Store]:
     elif "://" in text:
         raise InputError("A store is the path of an SQLite file or a postgresql:// URL.")
     else:
-        path = Path(location).expanduser()
-        async with _shared((path.resolve(), os.getpid()), lambda: SqliteStore(path)) as store:
+        path = os.path.expanduser(location)
+        async with _shared((os.path.realpath(path), os.getpid()), lambda: SqliteStore(Path(path))) as store:
             yield store
 
 
