@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, RemoveMessage
@@ -122,7 +122,6 @@ class Runner:
         self.graph: Any = method.graph(model, checkpointer=store.saver if store else False, **parts)
         self.method, self.model, self.store = method._suited(Parts(**parts)), model, store
         self._given, self._parts, self._held = method, parts, held
-        self._backend: Backend = self.graph.boundary.models.solver
 
     async def solve(self, question: Question, **how: Any) -> Result:
         """`start`, to the end."""
@@ -220,6 +219,10 @@ class Runner:
     async def check_model(self, run_id: str, state: State) -> None:
         if (name := await self._backend.name()) != state.run.model:
             raise _refusal(run_id, f"the model {state.run.model}, not {name}")
+
+    @property
+    def _backend(self) -> Backend:
+        return cast(Backend, self.graph.boundary.models.solver)
 
     @cached_property
     def _without_finish(self) -> Any:
