@@ -12,7 +12,7 @@ demo: .venv/installed
 export QUESTION
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ lowest: .venv/ready
 	$(BIN)/uv pip install --quiet --python build/lowest/bin/python --resolution lowest-direct \
 		--reinstall-package evothought '.[$(EXTRAS)]'
 	$(BIN)/uv pip install --quiet --python build/lowest/bin/python '.[dev]'
-	build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	build/lowest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # After testing newer versions in .venv, record them.
 pin:

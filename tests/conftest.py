@@ -10,6 +10,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the processes that we send it to would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+SLOWEST = {"test_embedded.py", "test_workers.py", "test_fault_run.py", "test_cluster.py"}
+
+
+def pytest_collection_modifyitems(items):
+    """Begun last, these files would leave the other cores idle for minutes."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
 
 
 @pytest.fixture(scope="session")
