@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 import socket
+import stat
 import subprocess
 import sys
 import textwrap
 import uuid
+from pathlib import Path
 
 import psutil
 import pytest
@@ -180,7 +182,7 @@ async def test_a_cancellation_as_the_sandbox_starts_leaves_nothing_running(name,
 
 @pytest.mark.skipif(os.getuid() != 0, reason="the other tests already run as an ordinary user")
 def test_the_limits_hold_for_an_ordinary_user_too():
-    """Root's interpreter may lie in root's home, so an outer bubblewrap shows just that to the user."""
+    """Python or the clone may lie in a private folder, so an outer bubblewrap shows just them to the user."""
     script = f"""
         import asyncio, json, os
         from evothought.sandbox.sandbox import Sandbox
@@ -192,9 +194,12 @@ def test_the_limits_hold_for_an_ordinary_user_too():
             print(json.dumps([forks.value, hoards.error, outside.value]))
         asyncio.run(main())
     """
-    view = ["--dev-bind", "/", "/", "--cap-add", "ALL", "--tmpfs", "/root"]
-    for path in (sys.base_prefix, sys.prefix, str(bubblewrap.INSIDE.parents[1])):
-        view += ["--dir", os.path.dirname(path), "--ro-bind", path, path]
+    needed = [Path(sys.base_prefix), Path(sys.prefix), bubblewrap.INSIDE.parents[1]]
+    view = ["--dev-bind", "/", "/", "--cap-add", "ALL"]
+    for folder in sorted({folder for path in needed for folder in path.parents}):
+        view += ["--dir" if folder.stat().st_mode & stat.S_IXOTH else "--tmpfs", folder]
+    for path in needed:
+        view += ["--ro-bind", path, path]
     command = ["bwrap", *view, sys.executable, "-c", textwrap.dedent(script)]
     done = subprocess.run(command, capture_output=True, text=True, cwd="/")
     assert done.returncode == 0, done.stderr
