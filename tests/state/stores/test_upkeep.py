@@ -6,7 +6,6 @@ import os
 import shutil
 import sqlite3
 import threading
-from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -165,25 +164,28 @@ async def test_a_failed_write_stops_the_spending_and_says_what_was_saved(server,
         return varied(seen)
 
     server.script = script
-    saver, method = Filling(), MajorityVote(population=256)
+    saver, method, model = Filling(), MajorityVote(population=256), connect(server.url, concurrency=4)
+    app = (
+        StateGraph(MessagesState)
+        .add_node("reason", method.graph(model))
+        .add_edge(START, "reason")
+        .compile(saver)
+    )
 
-    async def run(given, key):
-        model = connect(server.url, concurrency=4, api_key=key)
+    async def run(given):
         if inside_an_app:
-            app = StateGraph(MessagesState).add_node("reason", method.graph(model)).add_edge(START, "reason")
-            thread = {"configurable": {"thread_id": "t"}}
-            return await app.compile(saver).ainvoke(given, thread, durability="sync")
+            return await app.ainvoke(given, {"configurable": {"thread_id": "t"}}, durability="sync")
         return await solve("Why?", method, model=model, store=saver, run_id="r")
 
     with pytest.raises(StoreError, match="No space left") as raised:
-        await run({"messages": ["Why?"]}, "first")
+        await run({"messages": ["Why?"]})
     assert "17 were saved" in str(raised.value)
-    saver.room = 1000
-    await run(None, "second")
-    # By key, as a request that the first run abandoned can reach the server after that run has ended.
-    sent = Counter(seen.http.headers["Authorization"] for seen in server.requests)
-    assert 17 < sent["Bearer first"] <= 17 + 2 * 4
-    assert sent["Bearer second"] == 256 - 17
+    await asyncio.to_thread(server.stop)  # Or an abandoned request could arrive late, and count as resumed.
+    server.start()
+    assert len(server.requests) <= 17 + 2 * 4
+    saver.room, before = 1000, len(server.requests)
+    await run(None)
+    assert len(server.requests) - before == 256 - 17
 
 
 async def test_after_a_failed_write_a_run_does_not_wait_for_slots_that_others_hold(server):
