@@ -16,8 +16,9 @@ from evothought.state.records import Record, Result, Usage
 from evothought.state.run import State
 from evothought.state.stores.store import Place, Store, saved_results, state_of, thread
 
-INTERRUPTIONS = ("CancelledError", "BudgetError", "BusyError", "ServerUnavailableError", "StoreError")
-"""The errors that are no fault of the run."""
+OUTAGES = ("ServerUnavailableError", "BusyError", "RateLimitError", "UnreachableError")
+INTERRUPTIONS = (*OUTAGES, "CancelledError", "BudgetError", "StoreError")
+"""The errors that are no fault of the run. Only their names are saved, so a subclass needs its own."""
 
 
 class RunSummary(Record):

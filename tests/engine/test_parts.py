@@ -179,6 +179,18 @@ async def test_one_id_on_one_checkpointer_runs_once(server, model):
     await asyncio.wait([first])
 
 
+@pytest.mark.parametrize("outage", ["stopped", 429, 503])
+async def test_an_outage_leaves_a_run_unfinished_and_not_failed(server, store, outage):
+    await solve(QUESTION, ChainOfThought(), model=(model := connect(server.url, retries=0)))
+    server.script = lambda seen: error(outage)
+    if outage == "stopped":
+        server.stop()
+    with pytest.raises(ModelError):
+        await solve(QUESTION, PopulationEvolve(population=2), model=model, store=store)
+    async with open_runs(store) as runs:
+        assert [run.status for run in await runs.list()] == ["unfinished"]
+
+
 async def test_a_failed_run_says_what_happened_until_it_is_resumed(server, model, store):
     server.script = lambda seen: error(400, "No such adapter.")
     with pytest.raises(ModelError):
