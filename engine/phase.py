@@ -27,7 +27,7 @@ from evothought.engine.settings import Parts, Settings
 from evothought.engine.step import Step
 from evothought.engine.survival import stop_if_barren
 from evothought.servers.slots import Slots
-from evothought.state.calls import calls_among, usage_of
+from evothought.state.calls import calls_among, seconds_of, usage_of
 from evothought.state.channels import Json, overwrite
 from evothought.state.conversation import placeholder_keys
 from evothought.state.errors import InputError
@@ -110,8 +110,8 @@ class Phase:
         """The phases of a stage share one."""
         settings = self.settings
         await self.models.require_prices(settings, self.parts)
-        limited = settings.token_budget or settings.call_budget or settings.cost_budget
-        saved = calls_among(await saved_before_resume(config)) if limited else []
+        budgets = settings.token_budget, settings.call_budget, settings.cost_budget, settings.time_budget
+        saved = calls_among(await saved_before_resume(config)) if any(budgets) else []
         known, start = invocation_of(config).allowances, running_from(config)["configurable"]["checkpoint_id"]
         if start not in known:
             known.clear()
@@ -141,6 +141,8 @@ class Phase:
             next(iter(self.stage.operators)),
         )
         visits = clock.visits if clock.generation == state.generation else {}
+        began = time.time() - seconds
+        seconds += seconds_of(call for call in calls if call.ended < began)  # Those before a resume.
         # The children of phases side by side are judged together, by the phase after them.
         born = () if self.stage.side_by_side else nursery.born or state.offspring
         return Clock(

@@ -106,6 +106,14 @@ def decoding_rate(calls: Iterable[Call]) -> float:
     return sum(call.completion_tokens for call in delivered) / seconds if seconds else 0.0
 
 
+def seconds_of(calls: Iterable[Call], since: float = 0.0) -> float:
+    """For how long, after the Unix time `since`, at least one of them was in flight."""
+    seconds = 0.0
+    for began, ended in sorted((c.ended - c.seconds, c.ended) for c in calls if not c.shared):
+        seconds, since = seconds + max(0.0, ended - max(began, since)), max(since, ended)
+    return seconds
+
+
 def usage_of(calls: Iterable[Call]) -> Usage:
     calls = list(calls)
     cancelled = [call for call in calls if call.status == "cancelled"]

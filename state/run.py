@@ -86,7 +86,7 @@ class Clock(Record):
     step: int = 0
     """Phases so far, which seeds derive from. LangGraph's own count goes on across a thread's questions."""
     seconds: float = 0.0
-    """Time spent working; a pause between two phases is not counted."""
+    """Time spent working; a pause is not counted. Of an interrupted phase, only its saved calls are known."""
     failing: bool = False
     """Whether every call of the last phase that made any failed."""
     barren: int = 0

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 
 from evothought.engine.settings import Budget, Settings
-from evothought.state.calls import Call, usage_of
+from evothought.state.calls import Call, seconds_of, usage_of
 from evothought.state.errors import BudgetError
 from evothought.state.records import Usage
 from evothought.state.run import HALTS, State
@@ -40,7 +40,7 @@ class Allowance:
         self.counts_money = bool(settings.cost_budget or shared)
         self.deadline: float | None = None
         if settings.time_budget:
-            self.deadline = self._loop.time() + settings.time_budget - state.clock.seconds
+            self.deadline = self._loop.time() + settings.time_budget - state.clock.seconds - seconds_of(saved)
 
     def launch(self, phase: str, slot: int) -> int:
         """Note a call, and return how many of the other phases' calls rank before it."""

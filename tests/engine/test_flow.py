@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evothought import MajorityVote, Method, ModelError, connect, solve
+from evothought import MajorityVote, Method, ModelError, connect, open_runs, solve
 from evothought.nodes import Critique, Evolve, Sample, Vote
 from tests.support.server import error, varied
 
@@ -52,6 +52,21 @@ async def test_a_later_vote_clears_a_tie(server, model):
     method = wired(lambda flow: flow.then(Sample(2), Vote(), Evolve("{question} {solutions}", 3), Vote()))
     result = await solve(QUESTION, method, model=model)
     assert (result.votes, result.tied, result.warnings) == ({"7": 3}, False, [])
+
+
+async def test_the_time_before_an_interruption_counts(server, store):
+    async def slow(seen):
+        await asyncio.sleep(0.5)
+        return varied(seen) if seen.number != 2 else error(503)
+
+    server.script, model = slow, connect(server.url, retries=0, concurrency=1)
+    given = {"model": model, "store": store, "run_id": "run"}
+    with pytest.raises(ModelError):
+        await solve(QUESTION, method := MajorityVote(population=3, time_budget=600), **given)
+    server.script = varied
+    await solve(QUESTION, method, **given)
+    async with open_runs(store) as runs:
+        assert (await runs.show("run")).checkpoint().state.clock.seconds >= 1
 
 
 @pytest.mark.parametrize("budget", [{"time_budget": 3}, {"token_budget": 900, "max_tokens": 30}])

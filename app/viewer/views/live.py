@@ -13,6 +13,7 @@ from evothought.engine.runs.records import Run
 from evothought.engine.runs.resuming import stored_method
 from evothought.graphs.adaptive_vote import Racing
 from evothought.nodes.maths.race_rules import ABSTAINS, Finished, Standing
+from evothought.state.calls import seconds_of
 from evothought.state.errors import InputError
 from evothought.state.records import Candidate
 from evothought.viewer.views.counting import acting, kind_of, tally
@@ -59,10 +60,9 @@ async def live(run: Run) -> Live | None:
 def seconds_worked(run: Run) -> tuple[float, float]:
     """The run's time up to its last sign of life, and the Unix time of that."""
     last = run.checkpoints[-1]
-    seconds, until = last.state.clock.seconds, run.updated.timestamp() if run.updated else 0.0
-    for began, ended in sorted((call.ended - call.seconds, call.ended) for call in last.calls):
-        seconds, until = seconds + max(0.0, ended - max(began, until)), max(until, ended)
-    return seconds, until
+    saved = run.updated.timestamp() if run.updated else 0.0
+    until = max([saved, *(call.ended for call in last.calls)])
+    return last.state.clock.seconds + seconds_of(last.calls, saved), until
 
 
 def _standings(run: Run, replies: Sequence[Candidate], votes: Tally) -> list[Standing]:
