@@ -27,7 +27,7 @@ ENDINGS = {
     "settled": "The lead was not decisive, but more samples were unlikely to change the answer.",
     "scattered": "The answers scattered, so the race gave up.",
     "limit": "Every sample that was allowed had been used.",
-    "fruitless": "No sample gave an answer, so the race gave up.",
+    "fruitless": "The samples gave no short answer to vote on, so the race ended early.",
     "halted": "A budget was spent, or a sample passed the fitness.",
 }
 UNDECIDED = ("settled", "scattered", "limit")

@@ -21,6 +21,7 @@ _COURTESY = re.compile(
 _CONCLUDES = re.compile(rf"\**(?:{THEREFORE})[,，、]? ?|(?=The correct \w+ is)", re.IGNORECASE)
 _DANGLING = whole("and or the an? of to which that is are so then with")
 _UNFINISHED = re.compile(rf"(?:[,:;=(…]|\.\.|{_DANGLING})$")
+_UNSPACED = re.compile("[ぁ-鿿]{7}")  # A clause of Chinese or Japanese.
 
 
 def concluded(text: str, asked: Asked) -> str | None:
@@ -80,5 +81,7 @@ def _sentences(text: str) -> list[str]:
 
 def is_sentence(answer: str | None) -> bool:
     """Whether it is writing, and not a name, a title, a formula or a list of words."""
-    words = (answer or "").split()
+    words = (answer := answer or "").split()
+    if _UNSPACED.search(answer):
+        return len(answer) > 12 and any(mark in answer for mark in "，。！？")
     return sum(word.isalpha() and word.islower() for word in words) >= 7 and words[0].istitle()

@@ -84,8 +84,18 @@ async def test_sentences_that_a_model_boxes_as_told_are_prose_too(server, model,
 
 
 @pytest.mark.parametrize(
+    "sentence", ["非常抱歉您的包裹延误了{}天，给您带来了不便", "お荷物が{}日遅れてしまい申し訳ございません。"]
+)
+async def test_so_are_those_of_a_language_without_spaces(server, model, sentence):
+    server.script = lambda seen: f"\\boxed{{{sentence.format(seen.number)}}}"
+    result = await solve("Write an apology to a customer.", model=model)
+    assert result.stop_reason == "best_reply" and len(server.requests) <= 8
+
+
+@pytest.mark.parametrize(
     "answers",
     [
+        [f"中华人民共和国全国人民代表大会{last}" for last in ("常务委员会", "主席团", "秘书处")],
         ["It was the best of times and it was the worst of times"] * 2
         + ["It was a dark and a very stormy night"],
         [f"ant bee cat dog eel fox gnu hen {last}" for last in ("ibis", "jay", "koi")],
