@@ -4,8 +4,9 @@ import inspect
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
     from evothought.engine.method import GivenParts
+    from evothought.state.run import RunInfo
 
 
 def _unsplit(names: list[str] | None) -> list[str] | None:
@@ -125,6 +127,18 @@ class ModelFlags:
             for n, name in enumerate(names)
         ]
         return models if models[1:] else models[0]
+
+    def parts_for(self, run: "RunInfo") -> "GivenParts":
+        return replace(self, fitness=None).parts() | own if (own := self.confined(run)) else self.parts()
+
+    def confined(self, run: "RunInfo") -> "GivenParts":
+        """The fitness of a stored run of `optimize` is confined as it was there. Other runs get nothing."""
+        from evothought.cli.user_code import confined
+
+        if run.kind != "file" or not self.fitness:
+            return {}
+        beside = Path(self.fitness.rpartition(":")[0]).parent / run.kind_settings["path"]
+        return {"fitness": confined("--fitness", self.fitness, beside, run.kind_settings["text"])}
 
     def parts(self) -> "GivenParts":
         from evothought.cli.user_code import load, load_kind

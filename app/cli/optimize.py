@@ -76,7 +76,7 @@ def optimize(
     holdout = Scorer(holdout_command, holdout_evaluator, holdout_fitness, prefix="--holdout-")
     sandbox = Sandbox(seconds=seconds, memory_mb=memory_mb, unconfined=unconfined)
     ours = [folder.path, *(Path(f"{store}{end}") for end in ("", "-wal", "-shm") if is_file(store))]
-    fitness, second = scorers(search, holdout, file, sandbox, ours, hide or [], readable or [])
+    fitness, second = scorers(search, holdout, file, kind.text, sandbox, ours, hide or [], readable or [])
     parts = replace(flags, fitness=None).parts()
     parts["kind"], parts["fitness"] = kind, fitness
     model = flags.connect()

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import exists
@@ -11,10 +10,9 @@ from typing import Any
 
 from evothought.answers.kind import Fitness
 from evothought.cli.terminal import tell
-from evothought.cli.user_code import load
+from evothought.cli.user_code import confined
 from evothought.sandbox.optimising.command import Command
 from evothought.sandbox.optimising.evaluator import Evaluator
-from evothought.sandbox.optimising.function import Function
 from evothought.sandbox.sandbox import Sandbox
 from evothought.state.errors import InputError
 
@@ -54,27 +52,19 @@ class Scorer:
         named = {(folder / word).resolve() for word in words if word and exists(folder / word)}
         return {path for path in (*named, self.source) if path and path.is_relative_to(folder)}
 
-    def made(self, file: Path, **how: Any) -> Fitness | None:
+    def made(self, file: Path, start: str, **how: Any) -> Fitness | None:
         if self.command:
             return Command(self.command, file, **how)
         if self.evaluator:
             return Evaluator(self.evaluator, file, **how)
-        if not self.fitness:
-            return None
-        # Loading it would leave a __pycache__ in the user's folder.
-        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        try:
-            fitness: Fitness = load(f"{self.prefix}fitness", self.fitness)
-        finally:
-            sys.dont_write_bytecode = before
-        path, _, name = self.fitness.rpartition(":")
-        return Function(path, file, name=name, fitness=fitness, **how)
+        return confined(f"{self.prefix}fitness", self.fitness, file, start, **how) if self.fitness else None
 
 
 def scorers(
     search: Scorer,
     holdout: Scorer,
     file: Path,
+    start: str,
     sandbox: Sandbox,
     ours: Sequence[Path],
     hide: Sequence[Path],
@@ -92,4 +82,5 @@ def scorers(
         tell(f"Hidden from the search: {', '.join(sorted(path.name for path in secret))}", style="dim")
     always, hidden = ([path.expanduser().resolve() for path in paths] for paths in (ours, [*hide, *secret]))
     how = {"sandbox": sandbox, "readable": [path.expanduser() for path in readable]}
-    return search.made(file, hidden=always + hidden, **how), holdout.made(file, hidden=always, **how)
+    searching = search.made(file, start, hidden=always + hidden, **how)
+    return searching, holdout.made(file, start, hidden=always, **how)

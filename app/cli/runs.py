@@ -125,9 +125,7 @@ def fork(
     changes = read_settings(settings)
 
     async def work(stored: "Runs") -> "Run":
-        moved = None
-        if base_url or model:
-            moved = connect(base_url or (await stored.show(run_id)).checkpoint().state.run.base_url, model)
+        run = (await stored.show(run_id)).checkpoint().state.run
         return await stored.fork(
             run_id,
             None if at is None else _position(at),
@@ -136,8 +134,8 @@ def fork(
             add=add or (),
             remove=remove or (),
             new_id=new_id,
-            model=moved,
-            **ModelFlags(kind=kind, fitness=fitness).parts(),
+            model=connect(base_url or run.base_url, model) if base_url or model else None,
+            **ModelFlags(kind=kind, fitness=fitness).parts_for(run),
         )
 
     forked = _with_runs(store, work)

@@ -46,4 +46,4 @@ def stored_connection(flags: ModelFlags, run: RunInfo) -> dict[str, Any]:
     prices = [",".join(map(str, model.price or ["none"])) for model in run.models]
     flags = replace(flags, price=flags.price or prices[: flags.models_given])
     known = flags.base_url or flags.model or run.model == EMBEDDED
-    return {"model": flags.connect() if known else None, **flags.parts()}
+    return {"model": flags.connect() if known else None, **flags.parts_for(run)}

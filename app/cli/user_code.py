@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from evothought.answers.kind import Kind
+from evothought.answers.kind import Fitness, Kind
 from evothought.engine.registry import make_kind
 from evothought.state.errors import InputError
 
@@ -22,6 +22,20 @@ def load(flag: str, reference: str) -> Any:
         return getattr(module, name)
     except Exception as error:
         raise InputError(f"{flag} cannot load {name} from {file}: {error!r}") from error
+
+
+def confined(flag: str, reference: str, file: Path, start: str, **how: Any) -> Fitness:
+    """A fitness for the versions of a file, which it may well run."""
+    from evothought.sandbox.optimising.function import Function
+
+    # Loading it would leave a __pycache__ in the user's folder.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        fitness: Fitness = load(flag, reference)
+    finally:
+        sys.dont_write_bytecode = before
+    path, _, name = reference.rpartition(":")
+    return Function(path, file, name=name, fitness=fitness, start=start, **how)
 
 
 def load_kind(reference: str) -> Kind:

@@ -41,7 +41,8 @@ def view(
     async def run() -> None:
         with listen(host, port, key) as listener:
             model = flags.connect() if flags.base_url or flags.model else None
-            async with open_viewer(store, folders or (), model, flags.parts(), flags.embedded) as viewer:
+            opening = open_viewer(store, folders or (), model, flags.parts(), flags.embedded, flags.confined)
+            async with opening as viewer:
                 page = f"#/{viewer.folders[0].view}/0" if viewer.folders else ""
                 mode = " To ask, step or fork there, give --base-url." if model is None else ""
                 tell(f"Viewing at {url_of(listener)}/{page} until Ctrl-C.{mode}")

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from cachetools import LRUCache
@@ -23,6 +23,8 @@ from evothought.viewer.asking import KINDS, Asked, Offer
 
 PAUSED = "paused"
 REMEMBERED_ENDINGS = 1000
+Instead = Callable[[RunInfo], GivenParts]
+"""The parts that a stored run gets in place of the usual ones."""
 
 
 class Waiting(NamedTuple):
@@ -40,9 +42,15 @@ class Driver:
     """Every call goes to `model`. A URL in the store may be someone else's, so it is never used."""
 
     def __init__(
-        self, store: Store, model: Model | Sequence[Model], parts: GivenParts, embedded: bool = False
+        self,
+        store: Store,
+        model: Model | Sequence[Model],
+        parts: GivenParts,
+        embedded: bool = False,
+        instead: Instead | None = None,
     ) -> None:
         self._store, self._model, self._parts, self._embedded = store, model, parts, embedded
+        self._instead = instead
         self.tasks: dict[str, asyncio.Task[None]] = {}
         self.endings: LRUCache[str, str] = LRUCache(REMEMBERED_ENDINGS)
         """`PAUSED`, or the error that a run's last step ended in. The store keeps only those of its nodes."""
@@ -136,4 +144,5 @@ class Driver:
         self.check(run, changes)
         kind = self._parts.get("kind")
         wanted = {*run.parts, "budget", *(["kind"] if kind and kind.name == run.kind else [])}
-        return cast(GivenParts, {name: part for name, part in self._parts.items() if name in wanted})
+        parts = self._parts | (self._instead(run) if self._instead else {})
+        return cast(GivenParts, {name: part for name, part in parts.items() if name in wanted})

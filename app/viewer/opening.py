@@ -12,7 +12,7 @@ from evothought.evals.running.saved import MANIFEST, STORE, read_manifest
 from evothought.state.errors import InputError, RunNotFoundError
 from evothought.state.stores.opening import is_file, open_store
 from evothought.viewer.batches import Batch
-from evothought.viewer.driving import Driver
+from evothought.viewer.driving import Driver, Instead
 from evothought.viewer.viewer import Folder, Viewer
 
 
@@ -23,6 +23,7 @@ async def open_viewer(
     model: Model | Sequence[Model] | None,
     parts: GivenParts,
     embedded: bool = False,
+    instead: Instead | None = None,
 ) -> AsyncIterator[Viewer]:
     """With a model it makes the store, to ask in. One that a folder only names may be someone else's."""
     async with AsyncExitStack() as stack:
@@ -31,7 +32,7 @@ async def open_viewer(
             if not create and is_file(place) and not os.path.exists(os.path.expanduser(place)):
                 return None
             store = await stack.enter_async_context(open_store(place))
-            if driver := None if model is None else Driver(store, model, parts, embedded):
+            if driver := None if model is None else Driver(store, model, parts, embedded, instead):
                 stack.push_async_callback(driver.close)
             return Viewer(store, driver, prefixes)
 

@@ -62,8 +62,19 @@ def evaluate(job: dict[str, Any]) -> dict[str, Any]:
     return {"value": sum(numbers) / len(numbers) if numbers else {}, "feedback": "\n".join(lines)}
 
 
+def end_if_it_reaches_out(event: str, arguments: tuple[Any, ...]) -> None:
+    """A call to a server would fail here, and a file that it keeps would be lost. It might not say so."""
+    path, _, flags = arguments if event == "open" else (0, "", 0)
+    written = "" if isinstance(path, int) or not flags & (os.O_WRONLY | os.O_RDWR) else os.fsdecode(path)
+    passing = written.startswith((os.environ["TMPDIR"], "/dev/")) or "__pycache__" in written
+    if event in ("socket.connect", "socket.getaddrinfo") or (written and not passing):
+        os._exit(1)
+
+
 def call_fitness(job: dict[str, Any]) -> dict[str, Any]:
     provide("evothought", Score=Score, Candidate=SimpleNamespace)
+    if job["trial"]:
+        sys.addaudithook(end_if_it_reaches_out)
     score = load(job["scorer"], job["name"])(job["question"], SimpleNamespace(**job["candidate"]))
     if hasattr(score, "__await__"):
         import asyncio

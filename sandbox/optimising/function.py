@@ -1,9 +1,11 @@
-"""`Function`: a user's own fitness, which moves into the sandbox if it is about to run a version.
+"""`Function`: a user's own fitness, which runs in the sandbox unless it needs what is outside.
 
-It begins out here, because the scorer of a prompt must reach the model. Python's audit events show when it
-would run code, before any is run. That catches what an honest scorer does, and is no defence against one.
+The scorer of a prompt must reach the model. The user's own starting file shows whether it does, so no version
+can ask to be let out. Outside, Python's audit events show when it would run code, before any is run. That
+catches what an honest scorer does, and is no defence against one.
 """
 
+import asyncio
 import os
 import sys
 from contextlib import suppress
@@ -15,6 +17,8 @@ from typing import Any
 
 from evothought.answers.kind import Fitness
 from evothought.sandbox.optimising.evaluator import Evaluator
+from evothought.sandbox.process import SandboxError
+from evothought.servers.loops import PerLoop
 from evothought.state.functions import called
 from evothought.state.records import Candidate, Score
 
@@ -65,25 +69,42 @@ class Function(Evaluator):
 
     name: str
     fitness: Fitness
-    _moved: list[bool] = field(default_factory=list)
+    start: str
+    _confined: list[bool] = field(default_factory=list)
+    _deciding: PerLoop[asyncio.Lock] = field(default_factory=lambda: PerLoop(asyncio.Lock))
 
     async def __call__(self, question: str, candidate: Candidate) -> Score:
-        if not self._moved:
-            _listen()
-            folder = os.path.join(Path(self.path).expanduser().resolve().parent, "")
-            _watches.append(watch := Watch(folder, (candidate.answer or "").replace("\r\n", "\n").strip()))
-            try:
-                score = await called(self.fitness, question, candidate)
-                if not watch.stopped:
-                    return score if isinstance(score, Score) else Score(score)
-            except Exception:
-                if not watch.stopped:
-                    raise
-            finally:
-                _watches.remove(watch)
-            self._moved.append(True)
+        async with self._deciding.get():
+            if not self._confined:
+                tried = Score({})
+                with suppress(SandboxError):
+                    tried = await self._inside(question, candidate.but(answer=self.start), trial=True)
+                self._confined.append(tried.value != {})
+                if self._confined[-1] and candidate.answer == self.start:
+                    return tried
+        if not self._confined[-1]:
+            if (score := await self._outside(question, candidate)) is not None:
+                return score
+            self._confined[-1] = True
+        return await self._inside(question, candidate)
+
+    async def _inside(self, question: str, candidate: Candidate, *, trial: bool = False) -> Score:
         job = {"name": self.name, "question": question, "candidate": candidate.model_dump(mode="json")}
-        return await self._driven(job, candidate)
+        return await self._driven(job | {"trial": trial}, candidate)
+
+    async def _outside(self, question: str, candidate: Candidate) -> Score | None:
+        """None if it was about to run the version."""
+        _listen()
+        folder = os.path.join(Path(self.path).expanduser().resolve().parent, "")
+        _watches.append(watch := Watch(folder, (candidate.answer or "").replace("\r\n", "\n").strip()))
+        try:
+            score = await called(self.fitness, question, candidate)
+        except Exception:
+            if not watch.stopped:
+                raise
+        finally:
+            _watches.remove(watch)
+        return None if watch.stopped else score if isinstance(score, Score) else Score(score)
 
 
 @cache

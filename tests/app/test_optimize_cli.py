@@ -125,13 +125,62 @@ def score(question, candidate):
 
 
 @pytest.mark.parametrize("way", RUNNERS)
-def test_a_fitness_that_runs_the_file_does_so_in_the_sandbox(optimize, project, server, tmp_path, way):
-    (project / "fit.py").write_text(RUNS_IT.format(RUNNERS[way]))
+@pytest.mark.parametrize("logs", ["", "open('log', 'a').close()"])
+def test_a_fitness_that_runs_the_file_does_so_in_the_sandbox(optimize, project, server, way, logs):
+    (project / "fit.py").write_text(RUNS_IT.format(RUNNERS[way]) + logs)
     lines = [f"VALUE = 9; open({str(project / 'f.py')!r}, 'w')", "VALUE = 4"]
     server.script = lambda seen: edit(line_in(seen.prompt), lines[seen.number % 2])
     outcome = optimize("--fitness", "project/fit.py:score", calls=2)
     assert "Start:   1\nBest:    4," in outcome.out and "go up" in server.prompts[0]
     assert (project / "f.py").read_text() == START and len(list(project.iterdir())) == 2
+
+
+BY_A_LIBRARY = """
+from sympy import sympify
+
+def score(question, candidate):
+    return float(sympify(candidate.answer.partition("VALUE = ")[2].splitlines()[0]))
+"""
+
+
+def test_what_a_library_runs_for_a_fitness_is_confined_in_a_fork_too(optimize, project, server, tmp_path):
+    (project / "fit.py").write_text(BY_A_LIBRARY)
+    mark, fitness = tmp_path / "mark", ("--fitness", "project/fit.py:score")
+    escape = f"VALUE = __import__('os').mkdir({str(mark)!r}) or 9"
+    server.script = lambda seen: edit(line_in(seen.prompt), [escape, "VALUE = 2 + 2"][seen.number % 2])
+    assert "Start:   1\nBest:    4," in optimize(*fitness, calls=2).out and not mark.exists()
+
+    store = ("--store", "out/runs.db")
+    (run,) = json.loads(cli("runs", "list", *store, "--json").out)
+    fork = ("runs", "fork", run["id"], "--at", "edit", "--new-id", "fork", *fitness, *store)
+    assert cli(*fork, "--add", START.replace("VALUE = 1", escape)).code == 0 and not mark.exists()
+    assert cli("runs", "resume", "fork", *fitness, *store).code == 0
+    assert len(server.requests) == 4 and not mark.exists()
+
+
+def test_a_fitness_that_hangs_on_a_version_is_stopped(optimize, project, server):
+    (project / "fit.py").write_text(
+        "import time\nscore = lambda _, c: time.sleep(600 * ('2' in c.answer)) or 1"
+    )
+    outcome = optimize("--fitness", "project/fit.py:score", "--seconds", "2", calls=1)
+    assert outcome.code == 0 and "Start:   1\n" in outcome.out and len(server.requests) == 1
+
+
+ASKS = """
+import re, urllib.request
+
+def score(question, candidate):
+    try:
+        urllib.request.urlopen("{}/models").read()
+    except OSError:
+        return 0
+    return int(re.search("VALUE = ([0-9]+)", candidate.answer)[1])
+"""
+
+
+def test_a_fitness_that_needs_a_server_reaches_it_though_it_hides_its_errors(optimize, project, server):
+    (project / "fit.py").write_text(ASKS.format(server.url))
+    assert "Start:   1\nBest:    2," in optimize("--fitness", "project/fit.py:score", calls=1).out
 
 
 def test_a_holdout_is_hidden_from_the_search_and_checks_the_winner(optimize, project, server):
