@@ -83,6 +83,8 @@ class ToolLoop:
                 call = Call.model_validate(await as_task(partial(self._ask, caller, flight, request, turn)))
                 if turn < most:
                     call = await self._with_results(call, flight, session, calls)
+                elif any(await self._written(call, flight, calls)):
+                    call = call.but(status="cut_off", error="max_turns")  # Or the call would be its answer.
                 calls.append(call)
                 if not call.results:
                     break
@@ -125,7 +127,11 @@ class ToolLoop:
             # What follows the code is the model's guess at its output, so it may as well be cut off.
             call = call.but(text=self.interpreter.up_to_output(call.text), message={}, status="ok")
             wanted = [{"name": "", "arguments": code}]
-        elif call.status != "ok" or all(each["name"] in theirs for each in wanted):
+        elif not wanted:
+            wanted, fault = await self._written(call, flight, earlier)
+            if fault:
+                return call.but(results=(f"Error: {fault}.",))
+        if call.status != "ok" or all(each["name"] in theirs for each in wanted):
             return call
         results: list[str] = []
         for each in wanted:
@@ -133,6 +139,30 @@ class ToolLoop:
             given = NOT_RUN if each["name"] in theirs else next(iter(taken), None)
             results.append(await self._result(each, given, flight, session))
         return call.but(results=tuple(results))
+
+    async def _written(
+        self, call: Call, flight: Flight, earlier: Sequence[Call]
+    ) -> tuple[list[dict[str, str]], str]:
+        """The calls to our tools that the server left in the text, or else what is wrong with one.
+
+        Beside an answer, a call that was made before is only being shown.
+        """
+        if call.status != "ok" or call.tool_calls:
+            return [], ""
+        theirs = flight.request.fields.get("tools", ())
+        reader, reply = ToolCalls([*theirs, *self.tools.values()]), _as_reply(call)
+        if fault := reader.fault(reply):
+            return [], "" if theirs else fault
+        action, made = (
+            reader.action(reply),
+            [c for each in earlier for c in reader.action(_as_reply(each)).calls],
+        )
+        known = {(each["name"], each["arguments"]) for each in made}
+        ours = [each for each in action.calls if each["name"] in self.tools]
+        shown = all((each["name"], each["arguments"]) in known for each in ours)
+        if not ours or (shown and action.text and await self.kind.read(reply.but(text=action.text))):
+            return [], ""
+        return list(action.calls), ""
 
     async def _fenced(self, call: Call, earlier: Sequence[Call]) -> str | None:
         """Code is not run where it is the answer, or only shown beside an answer that tools have led to."""
@@ -178,9 +208,13 @@ def messages_of(call: Call) -> list[BaseMessage]:
     """A turn that ran tools, as the conversation holds it."""
     said = whole_message(call.text, call.tool_calls, call.message)
     if not call.tool_calls:
-        return [said, HumanMessage(f"Output:\n{call.results[0]}")]
+        return [said, HumanMessage("\n".join(f"Output:\n{each}" for each in call.results))]
     pairs = zip(call.tool_calls, call.results, strict=False)
     return [said, *(ToolMessage(text, tool_call_id=made["id"], name=made["name"]) for made, text in pairs)]
+
+
+def _as_reply(call: Call) -> Candidate:
+    return Candidate(id="", text=call.text, tool_calls=call.tool_calls)
 
 
 def _is_in(code: str, text: str | None) -> bool:

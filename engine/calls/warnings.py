@@ -10,7 +10,9 @@ def call_warnings(phase: str, calls: Sequence[Call]) -> Iterator[str]:
     for error, count in sorted(Counter(call.error for call in calls if call.status == "failed").items()):
         yield f"{phase}: {count} of {len(calls)} calls failed. {error}"
     for cause in sorted({call.error for call in calls if call.status == "cut_off"} - {"low_confidence"}):
-        if cause:
+        if cause == "max_turns":
+            yield f"{phase}: some samples called a tool in their last turn (max_turns), so they abstain."
+        elif cause:
             yield f"{phase}: the server ended some replies with '{cause}', so they abstain."
         else:
             yield f"{phase}: some replies ran out of tokens (max_tokens, or the context), so they abstain."

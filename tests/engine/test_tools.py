@@ -86,6 +86,39 @@ async def test_an_error_goes_back_to_the_model_and_output_is_limited(server, mod
     assert result.answer == "42" and told in results(server.requests[1])[0]
 
 
+WRITTEN = '{"name": "multiply", "arguments": {"a": 6, "b": 7}}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WRITTEN,
+        f"{WRITTEN}\n</tool_call>",
+        f"6 × 7\n= 41\n\n{WRITTEN}\n41",
+        "[multiply(a=6, b=7)]",
+        f"<tool_call>\n{WRITTEN}\n</tool_call>\n\\boxed{{41}}",
+    ],
+)
+async def test_a_call_that_the_server_left_in_the_text_is_run(server, model, multiply, ran, text):
+    server.script = lambda seen: f"It took:\n{WRITTEN}\n\\boxed{{42}}" if seen.number else text
+    result = await solve(QUESTION, small("cot"), model=model, tools=[multiply])
+    assert (result.answer, ran, len(server.requests)) == ("42", [(6, 7)], 2)
+    assert text_of(server.requests[1].body["messages"][-1]) == "Output:\n42"
+
+
+@pytest.mark.parametrize(("text", "told"), [(WRITTEN, "42"), (WRITTEN.replace("6", '"six"'), "Error")])
+async def test_such_a_call_is_never_the_answer(server, model, multiply, text, told):
+    server.script = lambda seen: text
+    result = await solve(QUESTION, small("cot", max_turns=2), model=model, tools=[multiply])
+    assert result.answer is None and told in text_of(server.requests[1].body["messages"][-2])
+    assert any("max_turns" in warning for warning in result.warnings)
+
+
+async def test_talk_about_a_tool_is_no_call(server, model, multiply, ran):
+    server.script = lambda seen: r"I could use multiply(6, 7), but it is plainly \boxed{42}."
+    assert (await solve(QUESTION, small("cot"), model=model, tools=[multiply])).answer == "42" and not ran
+
+
 async def test_the_last_turn_must_answer(server, model, multiply, ran):
     def script(seen):
         return r"\boxed{42}" if seen.body.get("tool_choice") == "none" else calls("multiply", a=1, b=1)
