@@ -1,10 +1,10 @@
 """`optimize`, against independent edits of the start and against OpenEvolve, with equal tokens.
 
-python -m benchmarks.optimizing.experiment --url URL --out FOLDER --openevolve PYTHON [--tokens 30000]
+python -m benchmarks.optimizing.experiment --url URL --out FOLDER --openevolve PYTHON [--tokens 15000]
 
 PYTHON is that of a throwaway environment with `openevolve` in it. All nine runs go at once. Each version's
 scores are added to FOLDER/outcomes.csv as they come. The same command resumes, also with more tokens, and
-without --url it only prints the table.
+without --url it only prints the table. With no flags, that is the table of the outcomes that are kept here.
 
 A run's result is the version with the best seen score, the earliest of equals, among those that were scored
 within the budget. The measure is that version's share of unseen cases. Tokens count prompts and replies.
@@ -27,6 +27,7 @@ from evothought.nodes.archive import Archive
 from evothought.nodes.archive_editing import Edit, ScoreTheStart
 
 ARMS, SEEDS = ("optimize", "independent", "openevolve"), (1, 2, 3)
+HERE, TOKENS = Path(__file__).parent, 15_000
 COLUMNS = ("arm", "seed", "calls", "tokens", "seen", "unseen")
 
 
@@ -107,13 +108,15 @@ def table(out: Path, tokens: int) -> str:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url")
-    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--out", type=Path, default=HERE)
     parser.add_argument("--openevolve", metavar="PYTHON")
-    parser.add_argument("--tokens", type=int, default=30_000, help="for each run")
+    parser.add_argument("--tokens", type=int, default=TOKENS, help="for each run")
     parser.add_argument("--max-tokens", type=int, default=1024, help="for each reply")
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS)
     given = parser.parse_args()
+    if given.url and given.out == HERE:
+        parser.error("a run needs --out")
     if given.url and "openevolve" in given.arms and not given.openevolve:
         parser.error("the arm openevolve needs --openevolve")
     runs = [(arm, seed) for arm in given.arms for seed in given.seeds if given.url]
