@@ -153,11 +153,8 @@ class ToolLoop:
         reader, reply = ToolCalls([*theirs, *self.tools.values()]), _as_reply(call)
         if fault := reader.fault(reply):
             return [], "" if theirs else fault
-        action, made = (
-            reader.action(reply),
-            [c for each in earlier for c in reader.action(_as_reply(each)).calls],
-        )
-        known = {(each["name"], each["arguments"]) for each in made}
+        made = (each for turn in earlier for each in reader.action(_as_reply(turn)).calls)
+        action, known = reader.action(reply), {(each["name"], each["arguments"]) for each in made}
         ours = [each for each in action.calls if each["name"] in self.tools]
         shown = all((each["name"], each["arguments"]) in known for each in ours)
         if not ours or (shown and action.text and await self.kind.read(reply.but(text=action.text))):
