@@ -47,8 +47,9 @@ async def test_kill_9_of_a_replica_loses_no_run_and_repeats_no_saved_call(server
     heir = spawn(*command, "--max-runs", 8, EVOTHOUGHT_API_KEY="heir")
     try:
         async with http_client(url_printed_by(doomed)) as first, http_client(url_printed_by(heir)) as second:
+            for replica in (first, second):  # One that is stopped while it makes tables blocks the other.
+                await replica.get("/health")
             heir.send_signal(signal.SIGSTOP)  # So that the doomed one is sure to get its share.
-            await first.get("/health")
             paths = [await submit(first, "population_evolve", f"Sum {n}?", **SETTINGS) for n in range(10)]
             await until(lambda: saved_calls(postgres) == 4 * 6)
             heir.send_signal(signal.SIGCONT)
