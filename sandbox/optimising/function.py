@@ -48,10 +48,21 @@ class Watch:
                 self.compiled_as.add(str(arguments[1]))
             return False
         if event == "exec":
-            return getattr(arguments[0], "co_filename", "") in self.compiled_as or self._is_users(caller)
+            ran = getattr(arguments[0], "co_filename", "")
+            return ran in self.compiled_as or self._is_users(caller) or self._was_handed_over(caller)
         while caller and _package_of(caller) in sys.stdlib_module_names:
             caller = caller.f_back
         return self._is_users(caller)
+
+    def _was_handed_over(self, frame: FrameType | None) -> bool:
+        """Whether the library that runs code was called with some of the version, which it may reword."""
+        if not frame or (library := _package_of(frame)) in ("evothought", *sys.stdlib_module_names):
+            return False
+        while frame.f_back and _package_of(frame.f_back) == library:
+            frame = frame.f_back
+        given = map(frame.f_locals.get, frame.f_code.co_varnames[: frame.f_code.co_argcount])
+        texts = ("".join(each.split()) for each in given if isinstance(each, str))
+        return any(text and text in "".join(self.text.split()) for text in texts)
 
     def _is_users(self, frame: FrameType | None) -> bool:
         """Libraries, ours among them, start programs for reasons of their own."""

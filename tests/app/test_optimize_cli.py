@@ -143,8 +143,9 @@ def score(question, candidate):
 """
 
 
-def test_what_a_library_runs_for_a_fitness_is_confined_in_a_fork_too(optimize, project, server, tmp_path):
-    (project / "fit.py").write_text(BY_A_LIBRARY)
+@pytest.mark.parametrize("logs", ["", "open('log', 'a').close()"])
+def test_what_a_library_runs_is_confined_in_a_fork_too(optimize, project, server, tmp_path, logs):
+    (project / "fit.py").write_text(BY_A_LIBRARY + logs)
     mark, fitness = tmp_path / "mark", ("--fitness", "project/fit.py:score")
     escape = f"VALUE = __import__('os').mkdir({str(mark)!r}) or 9"
     server.script = lambda seen: edit(line_in(seen.prompt), [escape, "VALUE = 2 + 2"][seen.number % 2])
